@@ -1,0 +1,1 @@
+"""Small rules that every layer shares: paths, globs, ids, limits, time and threads."""

@@ -1,0 +1,1 @@
+"""Text without storage: lines, edits, diffs, merges and search patterns."""

@@ -1,0 +1,133 @@
+"""Replacing and adding text while every other byte stays as it was."""
+
+import re
+from typing import NamedTuple
+
+from vfs._text import lines
+from vfs.errors import EditError
+
+_SHOWN_LINES = 8
+_SHOWN_WIDTH = 200
+_PROBE_CHARS = 200
+_LIKENESS = 60  # percent
+
+
+class Edited(NamedTuple):
+    content: bytes
+    replacements: int
+    line: int  # of the first replacement
+
+
+def replace(path: str, content: bytes, old: str, new: str, *, replace_all: bool) -> Edited:
+    """Find `old` literally, with CRLF equal to LF, and put `new` there in the file's line ends."""
+    if not old:
+        raise EditError("old is empty. Give the exact text to replace, or use append or write.")
+    if old == new:
+        raise EditError("old and new are the same, so there is nothing to change.")
+    text = _editable(path, content)
+    needle = lines.unify(old)
+    spans = _find(text, needle)
+    if not spans:
+        raise EditError(_explain_no_match(path, text, needle))
+    if not replace_all and (len(spans) > 1 or _overlaps_itself(text, needle)):
+        raise EditError(_explain_several(path, text, needle))
+    pieces, done = [], 0
+    for start, end in spans:
+        pieces += [text[done:start], _with_ending_of(text, start, new)]
+        done = end
+    pieces.append(text[done:])
+    return Edited(lines.encode("".join(pieces)), len(spans), text.count("\n", 0, spans[0][0]) + 1)
+
+
+def append(path: str, content: bytes, addition: str) -> bytes:
+    """Add `addition` on a line of its own, in the file's line ends."""
+    text = _editable(path, content)
+    if addition and text.removeprefix("\ufeff") and not text.endswith("\n"):
+        addition = addition if addition.startswith(("\n", "\r\n")) else "\n" + addition
+    return content + lines.encode(_with_ending_of(text, len(text), addition))
+
+
+def _editable(path: str, content: bytes) -> str:
+    try:
+        return content.decode()
+    except UnicodeDecodeError as error:
+        raise EditError(
+            f"{path} is not valid UTF-8 (at byte {error.start}), so changing part of it could "
+            "damage the rest. Write the whole file instead."
+        ) from None
+
+
+def _find(text: str, needle: str) -> list[tuple[int, int]]:
+    if "\n" in needle and "\r\n" in text:
+        pattern = r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, needle.split("\n")))
+        return [match.span() for match in re.finditer(pattern, text)]
+    spans = []
+    start = text.find(needle)
+    while start >= 0:
+        spans.append((start, start + len(needle)))
+        start = text.find(needle, start + len(needle))
+    return spans
+
+
+def _overlaps_itself(text: str, needle: str) -> bool:
+    unified = lines.unify(text)
+    return unified.find(needle) != unified.rfind(needle)
+
+
+def _with_ending_of(text: str, position: int, new: str) -> str:
+    if "\n" not in new or (ending := lines.ending_near(text, position)) is None:
+        return new
+    return lines.unify(new).replace("\n", ending)
+
+
+def _explain_several(path: str, text: str, needle: str) -> str:
+    text = lines.unify(text)
+    numbers: list[int] = []
+    start = text.find(needle)
+    while start >= 0 and len(numbers) < _SHOWN_LINES:
+        numbers.append(text.count("\n", 0, start))
+        start = text.find(needle, start + 1)
+    return (
+        f"old matches {max(text.count(needle), len(numbers))} places in {path}. Add nearby text "
+        f"so that it matches one, or set replace_all.\n{_numbered(lines.split(text), numbers)}"
+    )
+
+
+def _explain_no_match(path: str, text: str, needle: str) -> str:
+    problem = f"old was not found in {path}."
+    if not text:
+        return f"{problem} The file is empty; use write or append."
+    if needle.endswith("\n") and lines.unify(text).endswith(needle[:-1]):
+        return f"{problem} The file has no final newline; drop the one that ends old."
+    rows = lines.split(text.removeprefix("\ufeff"))
+    if " ".join(needle.split()) in " ".join(text.split()):
+        problem += " It differs only in spaces, tabs or line breaks."
+    elif re.match(r"\s*\d+\t", needle):
+        problem += " Leave out the line numbers that read shows."
+    if nearest := _nearest(rows, needle):
+        return f"{problem} Copy it exactly. The nearest lines:\n{_numbered(rows, nearest)}"
+    return f"{problem} Read the file and copy the text exactly."
+
+
+def _nearest(rows: list[str], needle: str) -> list[int]:
+    from rapidfuzz import fuzz, process
+
+    wanted = needle.split("\n")
+    anchor = max(wanted, key=len)
+    best = process.extractOne(
+        anchor[:_PROBE_CHARS],
+        [row[: 10 * _PROBE_CHARS] if 2 * len(row) >= len(anchor) else "" for row in rows],
+        scorer=fuzz.partial_ratio,
+        processor=str.lower,
+        score_cutoff=_LIKENESS,
+    )
+    if best is None:
+        return []
+    first = max(0, best[2] - wanted.index(anchor))
+    return list(range(first, min(len(rows), first + min(len(wanted), _SHOWN_LINES))))
+
+
+def _numbered(rows: list[str], indexes: list[int]) -> str:
+    return "\n".join(
+        f"{index + 1}\t{lines.clip(rows[index], _SHOWN_WIDTH)}" for index in dict.fromkeys(indexes)
+    )

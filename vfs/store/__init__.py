@@ -1,0 +1,36 @@
+"""What a store must provide. Implement `Store`, and prove it with `vfs.testing`."""
+
+from vfs.store._erasure import Erasure
+from vfs.store._interface import ANONYMOUS, NO_CONTENT, WHOLE, Store
+from vfs.store._records import (
+    ABSENT,
+    EXECUTABLE,
+    FILE,
+    FOLDER,
+    Author,
+    Change,
+    Commit,
+    Entry,
+    Revision,
+    SpaceInfo,
+)
+from vfs.store._space import Space
+
+__all__ = [
+    "ABSENT",
+    "ANONYMOUS",
+    "EXECUTABLE",
+    "FILE",
+    "FOLDER",
+    "NO_CONTENT",
+    "WHOLE",
+    "Author",
+    "Change",
+    "Commit",
+    "Entry",
+    "Erasure",
+    "Revision",
+    "Space",
+    "SpaceInfo",
+    "Store",
+]

@@ -1,0 +1,134 @@
+"""The store interface: versioned files and nothing else."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+
+from vfs.store._erasure import Erasure
+from vfs.store._records import Author, Commit, Entry, Revision, SpaceInfo
+from vfs.store._space import Space
+
+# Spans of content, as (start, length).
+WHOLE = (0, 2**30)
+NO_CONTENT = (0, 0)
+
+#: Stands in history for a purged person.
+ANONYMOUS = "(purged)"
+
+
+class Store(ABC):
+    """Keeps spaces of versioned files.
+
+    Methods block and are safe across threads. Constructing a store does no I/O. A space that was
+    never written is empty, and an outage raises `StoreError`. Paths arrive normalised and are
+    compared and sorted by code point. The root of a space is not an entry.
+    """
+
+    @property
+    @abstractmethod
+    def url(self) -> str:
+        """Where the store is, with no password."""
+
+    @abstractmethod
+    def read(
+        self, space: Space, paths: Collection[str], span: tuple[int, int] = WHOLE
+    ) -> Sequence[Entry]:
+        """Those of `paths` that exist, from one moment, each with that span of its content."""
+
+    @abstractmethod
+    def list(
+        self,
+        space: Space,
+        folder: str,
+        *,
+        recursive: bool = False,
+        containing: str = "",
+        after: str = "",
+        limit: int | None = None,
+    ) -> Sequence[Entry]:
+        """The entries in `folder` whose path contains a text, by path, without content."""
+
+    def candidates(
+        self, space: Space, folder: str, needles: Sequence[Sequence[str]]
+    ) -> Sequence[str]:
+        """Sorted paths under `folder` that include every file that may hold the needles.
+
+        A file may if, for one group of needles, its case-folded text contains each. A store with
+        an index overrides this; returning too much is always correct.
+        """
+        return [e.path for e in self.list(space, folder, recursive=True) if not e.is_folder]
+
+    @abstractmethod
+    def commit(self, space: Space, commit: Commit) -> int:
+        """Apply all the changes durably, or none, and return the space's next number.
+
+        Raises `ConflictError` if a path is not at its expected version or a removed folder would
+        keep entries, and `LimitError` if the space would grow past `max_bytes`. Within a space,
+        commit times only rise.
+        """
+
+    @abstractmethod
+    def log(
+        self,
+        space: Space,
+        path: str,
+        *,
+        recursive: bool = False,
+        conversation: str | None = None,
+        after: int | None = None,
+        above: int = 0,
+        below: int | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Revision]:
+        """Changes to `path`, or to all inside it, newest first.
+
+        Keeps those later than the time `after` and between the versions `above` and `below`.
+        """
+
+    @abstractmethod
+    def read_version(self, space: Space, path: str, version: int) -> bytes | None:
+        """The content that this commit gave the file, if it gave any."""
+
+    @abstractmethod
+    def spaces(self, org: str | None = None) -> Sequence[SpaceInfo]:
+        """Every space that has been written, or those of one org."""
+
+    @abstractmethod
+    def describe(self, space: Space) -> SpaceInfo | None:
+        """One space, if it has been written."""
+
+    @abstractmethod
+    def redact(
+        self, space: Space, roots: Collection[str], erasure: Erasure, author: Author, at: int
+    ) -> Sequence[str]:
+        """Erase a text from every version, name and reason at or under `roots`.
+
+        Current files that change get a new version. Returns the paths that held the text.
+        """
+
+    @abstractmethod
+    def anonymise(self, space: Space, org: str, user: str | None) -> int:
+        """Remove a user of `org`, or all of it, from the space's commits, and count those."""
+
+    @abstractmethod
+    def purge(self, space: Space) -> None:
+        """Forget the space altogether, its name included."""
+
+    @abstractmethod
+    def prune(self, space: Space, before: int) -> int:
+        """Drop the versions that were no longer current at that time, and count them."""
+
+    def scrub(self) -> None:  # noqa: B027
+        """Clear what redacting or purging left in free space and journals."""
+
+    def setup(self) -> None:  # noqa: B027
+        """Create what the store needs, if it is not there, and check its format."""
+
+    def setup_script(self) -> str:
+        """What `setup` would run, for an administrator to run instead."""
+        return ""
+
+    def close(self) -> None:  # noqa: B027
+        """Release idle connections. The store reconnects if it is used again."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.url!r})"

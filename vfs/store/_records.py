@@ -1,0 +1,92 @@
+"""The values that cross the store interface. Times are microseconds since 1970, UTC."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from vfs.store._space import Space
+
+# Kinds of entry.
+FOLDER = 0
+FILE = 1
+EXECUTABLE = 2
+
+#: The version of a path that does not exist. Commits count from 1.
+ABSENT = 0
+
+
+class Entry(NamedTuple):
+    """A file or folder as it is now. `content` is only the part that was asked for."""
+
+    path: str
+    kind: int
+    size: int = 0
+    version: int = ABSENT
+    at: int = 0
+    actor: str = ""
+    content: bytes = b""
+
+    @property
+    def is_folder(self) -> bool:
+        return self.kind == FOLDER
+
+
+class Author(NamedTuple):
+    """Who made a commit, from which workspace, and why."""
+
+    actor: str
+    org: str
+    agent: str
+    user: str
+    conversation: str | None = None
+    reason: str | None = None
+    approved_by: str | None = None
+
+
+class Change(NamedTuple):
+    """What one commit does to one path.
+
+    `action` is `create`, `update`, `append`, `move`, `redact` or `delete`. A move is a `move` at
+    the new path and a `delete` at the old one, each naming the other as `other_path`.
+    """
+
+    path: str
+    action: str
+    kind: int
+    content: bytes = b""  # all of it, also for an append
+    other_path: str | None = None
+    extends: bool = False  # the old content is a prefix of the new, so history needs no copy
+
+
+class Commit(NamedTuple):
+    changes: Sequence[Change]
+    expected: Mapping[str, int]  # the version of each changed path, and of others relied on
+    author: Author
+    at: int
+    token: int  # random, so that a commit sent twice can be recognised
+    max_bytes: int | None = None  # the space may not grow past this
+
+
+class Revision(NamedTuple):
+    """One past change, without its content."""
+
+    path: str
+    version: int
+    action: str
+    kind: int
+    size: int
+    other_path: str | None
+    at: int
+    author: Author
+
+    @property
+    def leaves_file(self) -> bool:
+        return self.action != "delete" and self.kind != FOLDER
+
+
+class SpaceInfo(NamedTuple):
+    space: Space
+    version: int  # of the newest commit
+    at: int
+    size: int  # bytes in current files
+    pruned_before: int  # history is whole from this time on
+    pruned_through: int  # and from this version on

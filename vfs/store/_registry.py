@@ -1,0 +1,84 @@
+"""Finds the store for a URL, through the entry point group `vfs.stores`."""
+
+import functools
+import os
+import re
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from vfs.errors import ConfigurationError
+from vfs.store._interface import Store
+
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9]*)(?:\+\w+)?://")
+_RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?![/?]|[A-Za-z]:|:memory:|$)")
+_MISTYPED_URL = re.compile(r"\b(?:host|dbname|password)\s*=|^[\w+]{2,}:/|://|:[^/\\]*@")
+
+
+def locate(target: object) -> object:
+    """Turn `None`, a file's path or a URL into a URL that means the same in any process."""
+    if target is None:
+        target = os.environ.get("VFS_STORE") or _default_file()
+    if render := getattr(target, "render_as_string", None):  # SQLAlchemy's URL
+        target = render(hide_password=False)
+    return _as_url(os.fspath(target)) if isinstance(target, str | os.PathLike) else target
+
+
+def open_store(target: object) -> Store:
+    """The store that all workspaces on this URL, file or engine share. Does no I/O on it."""
+    target = locate(target)
+    if isinstance(target, Store):
+        return target
+    if isinstance(target, str):
+        return _shared(re.split(r"[+:]", target, maxsplit=1)[0].lower(), target)
+    if dialect := getattr(target, "dialect", None):
+        return _shared(dialect.name, target)
+    raise ConfigurationError(
+        "store is a URL, a SQLite file's path, a SQLAlchemy engine or a Store, "
+        f"not {type(target).__name__}."
+    )
+
+
+def _default_file() -> str:
+    import platformdirs
+
+    # The SQLite store makes this one folder when it first connects.
+    return _as_url(str(platformdirs.user_data_path("vfs") / "memory.db")) + "?mkdir=true"
+
+
+def _as_url(text: str) -> str:
+    """Pin a file to today's working directory, so that one URL is always one database."""
+    text = text.strip()
+    if relative := _RELATIVE_SQLITE.match(text):
+        rest = text[relative.end() :]
+        base = Path.home() if rest.startswith("~/") else Path.cwd()
+        return f"{relative[1]}{quote(base.as_posix())}/{rest.removeprefix('~/')}"
+    if _SCHEME.match(text):
+        return text
+    if text == ":memory:":
+        return "sqlite://"
+    if not text or _MISTYPED_URL.search(text):
+        raise ConfigurationError(
+            "The store is neither a URL nor a file's path. Write it as sqlite:///memory.db "
+            "or postgresql://user:password@host/database."
+        )
+    return "sqlite:///" + quote(Path(text).expanduser().absolute().as_posix())
+
+
+@functools.lru_cache(maxsize=64)
+def _shared(scheme: str, target: object) -> Store:
+    return _factory(scheme)(target)
+
+
+@functools.cache
+def _factory(scheme: str) -> Callable[[Any], Store]:
+    known = entry_points(group="vfs.stores")
+    if scheme not in known.names:
+        raise ConfigurationError(
+            f"No store handles {scheme}:// URLs. The installed ones are: "
+            f"{', '.join(sorted(known.names))}."
+        )
+    factory: Callable[[Any], Store] = known[scheme].load()
+    return factory
