@@ -1,0 +1,1 @@
+"""One store for SQLite and Postgres. Only `sqlite` and `postgres` know which is in use."""

@@ -1,0 +1,248 @@
+"""Writing a commit.
+
+A commit locks its space's row. That gives gapless numbers and race-free checks, while other
+spaces go on in parallel. History is an undo log: a change keeps the bytes that it replaced, so a
+new file or an append adds no second copy of anything.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from vfs._base import paths
+from vfs.backends._sql.database import IS_OWNER, Database, Session, inside, owner
+from vfs.backends._sql.dialect import ConnectionLostError, NoAnswerError
+from vfs.errors import (
+    CommitOutcomeUnknownError,
+    ConflictError,
+    LimitError,
+    StoreError,
+    StoreUnavailableError,
+)
+from vfs.store import ABSENT, FOLDER, Change, Commit, Space
+
+_SETTLE_SECONDS = 10.0
+
+_LOCK = f"SELECT id, version, at, size, erasures FROM {{spaces}} WHERE {IS_OWNER}"
+_ADD_SPACE = """
+    INSERT INTO {spaces} (org, scope, agent, user_id, name)
+    VALUES (:org, :scope, :agent, :user, :name) ON CONFLICT DO NOTHING"""
+_FIND_TOKEN = "SELECT version FROM {commits} WHERE space = :space AND token = :token"
+_CURRENT = "SELECT path, version, size FROM {entries} WHERE space = :space AND path IN :paths"
+_ADVANCE = """
+    UPDATE {spaces} SET version = :version, at = :at, size = size + :growth WHERE id = :space"""
+_INTO_COMMITS = """
+    INSERT INTO {commits} (space, version, at, token,
+                           actor, org, agent, user_id, conversation, reason, approved_by)"""
+_AUTHOR = ":token, :actor, :by_org, :by_agent, :by_user, :conversation, :reason, :approved_by"
+_ADD_COMMIT = f"{_INTO_COMMITS} VALUES (:space, :version, :at, {_AUTHOR})"
+_INTO_CHANGES = """
+    INSERT INTO {changes} (space, version, path, action, kind, size, other_path, replaced)"""
+_ADD_CHANGE = f"""{_INTO_CHANGES}
+    VALUES (:space, :version, :path, :action, :kind, :size, :other_path,
+            CASE WHEN :keep THEN (SELECT content FROM {{entries}}
+                                  WHERE space = :space AND path = :path AND kind <> 0) END)"""
+_INTO_ENTRIES = """
+    INSERT INTO {entries} (space, version, at, path, depth, kind, size, actor, content)"""
+_ENTRY = ":path, :depth, :kind, :size, :actor, :content"
+_INSERT = f"{_INTO_ENTRIES} VALUES (:space, :version, :at, {_ENTRY})"
+_SET_ENTRY = "kind = :kind, size = :size, actor = :actor, content = :content"
+_UPDATE = f"""
+    UPDATE {{entries}} SET version = :version, at = :at, {_SET_ENTRY}
+    WHERE space = :space AND path = :path"""
+_DELETE = "DELETE FROM {entries} WHERE space = :space AND path = :path"
+_ANY_INSIDE = """
+    SELECT 1 FROM {entries} WHERE space = :space AND path > :low AND path < :high LIMIT 1"""
+
+
+def _in_one_statement(put: str) -> str:
+    """The steps of `apply` for one file. If `put` writes no row, nothing else is written."""
+    return f"""
+    WITH next AS (
+        SELECT id, version + 1 AS version, greatest(at + 1, :at) AS at
+        FROM {{spaces}} WHERE {IS_OWNER} FOR UPDATE
+    ), old AS (
+        SELECT size, content FROM {{entries}} WHERE space = (SELECT id FROM next) AND path = :path
+    ), put AS ({put} RETURNING e.space, e.version, e.at
+    ), advance AS (
+        UPDATE {{spaces}} s SET version = put.version, at = put.at,
+                                size = s.size + :size - coalesce((SELECT size FROM old), 0)
+        FROM put WHERE s.id = put.space
+    ), change AS ({_INTO_CHANGES}
+        SELECT space, version, :path, :action, :kind, :size, :other_path,
+               CASE WHEN :keep THEN (SELECT content FROM old) END FROM put
+    ) {_INTO_COMMITS} SELECT space, version, at, {_AUTHOR} FROM put RETURNING version"""
+
+
+# A statement's snapshot predates its wait for the lock. These checks hold all the same, because
+# Postgres tests a row that it updates or locks against that row's newest version.
+_UPDATE_ONE = _in_one_statement(f"""
+    UPDATE {{entries}} e SET version = next.version, at = next.at, {_SET_ENTRY}
+    FROM next WHERE e.space = next.id AND e.path = :path AND e.version = :expected""")
+_CREATE_ONE = _in_one_statement(f"""
+    {_INTO_ENTRIES.replace("{entries}", "{entries} AS e")} SELECT id, version, at, {_ENTRY}
+    FROM next WHERE NOT EXISTS (SELECT FROM old) AND (:parent_version = 0 OR :parent_version = (
+        SELECT version FROM {{entries}} WHERE space = next.id AND path = :parent FOR SHARE))
+    ON CONFLICT DO NOTHING""")
+
+
+class Head(NamedTuple):
+    """A space's row."""
+
+    id: int
+    version: int
+    at: int
+    size: int
+    erasures: int
+
+
+def lock(database: Database, session: Session, space: Space) -> Head | None:
+    rows = session.run(_LOCK + database.dialect.for_update, owner(space))
+    return Head(*rows[0]) if rows else None
+
+
+def write(database: Database, space: Space, commit: Commit) -> int:
+    try:
+        return database.once(lambda session: _first_try(database, session, space, commit))
+    except ConnectionLostError as error:
+        patience = 0.0 if isinstance(error, NoAnswerError) else _SETTLE_SECONDS
+    return _settle(database, space, commit, min(patience, database.dialect.options.timeout))
+
+
+def _first_try(database: Database, session: Session, space: Space, commit: Commit) -> int:
+    if database.dialect.writes_in_ctes and (version := _shortcut(session, space, commit)):
+        return version
+    return session.transact(lambda s: apply(s, space, _lock_or_add(database, s, space), commit))
+
+
+def _shortcut(session: Session, space: Space, commit: Commit) -> int | None:
+    """Commit one file in one round trip. Whatever is unusual is left to `apply`."""
+    change = commit.changes[0]
+    if len(commit.changes) > 1 or commit.max_bytes is not None:
+        return None
+    if change.kind == FOLDER or change.action == "delete":
+        return None
+    expected = commit.expected[change.path]
+    parent = paths.parent(change.path)
+    relied_on = {path: v for path, v in commit.expected.items() if path != change.path}
+    if relied_on and (expected or relied_on.keys() != {parent} or not relied_on[parent]):
+        return None
+    if expected and change.action == "create":
+        return None
+    row = _row(space, commit, change, owner(space, **_stamp(commit)))
+    row.update(expected=expected, parent=parent, parent_version=relied_on.get(parent, ABSENT))
+    rows = session.run(_UPDATE_ONE if expected else _CREATE_ONE, row)
+    if expected and not rows:
+        raise _changed(change.path)
+    return int(rows[0][0]) if rows else None
+
+
+def _settle(database: Database, space: Space, commit: Commit, patience: float) -> int:
+    """Find a commit whose answer was lost, or else make it. Its token admits it only once."""
+
+    def find_or_apply(session: Session) -> int:
+        head = _lock_or_add(database, session, space)
+        found = session.run(_FIND_TOKEN, {"space": head.id, "token": commit.token})
+        return int(found[0][0]) if found else apply(session, space, head, commit)
+
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return database.once(lambda session: session.transact(find_or_apply))
+        except StoreError as error:
+            if not isinstance(error, StoreUnavailableError) or time.monotonic() > deadline:
+                raise CommitOutcomeUnknownError(
+                    "The connection failed during a commit, which was saved either whole or not "
+                    f"at all. Look at the file before repeating the change. {error}"
+                ) from None
+        time.sleep(0.1)
+
+
+def _lock_or_add(database: Database, session: Session, space: Space) -> Head:
+    while (head := lock(database, session, space)) is None:
+        session.run(_ADD_SPACE, owner(space))
+    return head
+
+
+def apply(session: Session, space: Space, head: Head, commit: Commit) -> int:
+    """Check and write a commit to a space that this transaction has locked."""
+    growth = _check(session, head, commit)
+    stamp = _stamp(commit)
+    stamp.update(space=head.id, version=head.version + 1, at=max(commit.at, head.at + 1))
+    session.run(_ADVANCE, {**stamp, "growth": growth})
+    session.run(_ADD_COMMIT, stamp)
+
+    rows = [_row(space, commit, change, stamp) for change in commit.changes]
+    session.run_many(_ADD_CHANGE, rows)
+    removed = [row for row in rows if row["action"] == "delete"]
+    kept = [row for row in rows if row["action"] != "delete"]
+    session.run_many(_DELETE, removed)
+    session.run_many(_UPDATE, [row for row in kept if commit.expected[row["path"]]])
+    session.run_many(_INSERT, [row for row in kept if not commit.expected[row["path"]]])
+
+    for path in _must_be_empty(commit):
+        if session.run(_ANY_INSIDE, {"space": head.id, **inside(path)}):
+            raise _changed(path)
+    return head.version + 1
+
+
+def _check(session: Session, head: Head, commit: Commit) -> int:
+    """Test the preconditions, and return by how many bytes the space grows."""
+    rows = session.run(_CURRENT, {"space": head.id, "paths": commit.expected})
+    versions = {path: version for path, version, _ in rows}
+    for path, expected in commit.expected.items():
+        if versions.get(path, ABSENT) != expected:
+            raise _changed(path)
+    sizes = {path: size for path, _, size in rows}
+    growth: int = sum(len(c.content) - sizes.get(c.path, 0) for c in commit.changes)
+    if commit.max_bytes is not None and growth > 0 and head.size + growth > commit.max_bytes:
+        raise LimitError(
+            f"This would take the space to {head.size + growth:,} bytes, past its quota of "
+            f"{commit.max_bytes:,}. Delete or shorten other files first."
+        )
+    return growth
+
+
+def _must_be_empty(commit: Commit) -> Sequence[str]:
+    """The outermost folders that the commit removes, and those it may turn into files."""
+    gone = {c.path for c in commit.changes if c.action == "delete" and c.kind == FOLDER}
+    gone |= {
+        c.path
+        for c in commit.changes
+        if c.action in ("create", "move") and c.kind != FOLDER and commit.expected[c.path]
+    }
+    return [path for path in gone if paths.parent(path) not in gone]
+
+
+def _changed(path: str) -> ConflictError:
+    return ConflictError(f"{path} was changed by someone else in the meantime.", path)
+
+
+def _stamp(commit: Commit) -> dict[str, Any]:
+    author = commit.author
+    return {
+        "at": commit.at,
+        "token": commit.token,
+        "actor": author.actor,
+        "by_org": author.org,
+        "by_agent": author.agent,
+        "by_user": author.user,
+        "conversation": author.conversation,
+        "reason": author.reason,
+        "approved_by": author.approved_by,
+    }
+
+
+def _row(space: Space, commit: Commit, change: Change, stamp: dict[str, Any]) -> dict[str, Any]:
+    replaces = commit.expected[change.path] != ABSENT and not change.extends
+    return {
+        **stamp,
+        "path": change.path,
+        "depth": paths.depth(change.path),
+        "action": change.action,
+        "kind": change.kind,
+        "size": len(change.content),
+        "content": change.content,
+        "other_path": change.other_path,
+        "keep": replaces and space.keeps_history_of(change.path),
+    }

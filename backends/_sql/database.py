@@ -1,0 +1,202 @@
+"""Runs statements: compiles each once, pools connections and turns driver errors into ours.
+
+Statements are plain SQL that both databases accept, with `:name` parameters, `{table}` names
+and the two forms that `Dialect.translate` spells out.
+"""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+import sqlalchemy
+
+from vfs._base.urls import without_password
+from vfs.backends._sql import schema, tables
+from vfs.backends._sql.dialect import (
+    Connection,
+    ConnectionLostError,
+    Dialect,
+    NoAnswerError,
+    Row,
+)
+from vfs.backends._sql.engines import EnginePool
+from vfs.backends._sql.pool import Pool
+from vfs.errors import StoreUnavailableError, VfsError
+from vfs.store import Space
+
+T = TypeVar("T")
+Parameters = Mapping[str, Any]
+
+#: Picks the row of the space that `owner()` names.
+IS_OWNER = "org = :org AND scope = :scope AND agent = :agent AND user_id = :user AND name = :name"
+SPACE_ID = f"(SELECT id FROM {{spaces}} WHERE {IS_OWNER})"
+
+_LISTS = ("paths", "pages")
+_ENGINE_ATTEMPTS = 32  # an application's pool may hold many connections that a restart killed
+
+
+def owner(space: Space, **more: Any) -> dict[str, Any]:
+    more["scope"], more["org"], more["agent"], more["user"], more["name"] = space
+    return more
+
+
+def inside(folder: str) -> dict[str, str]:
+    """Bounds for `path > :low AND path < :high`. The character after "/" is "0"."""
+    stem = folder.rstrip("/")
+    return {"low": stem + "/", "high": stem + "0"}
+
+
+class _Compiled(NamedTuple):
+    sql: str
+    bind: Callable[[Parameters], Any]
+
+
+class Session:
+    """Statements on one connection."""
+
+    def __init__(self, database: "Database", connection: Connection) -> None:
+        self._database = database
+        self._connection = connection
+        self.usable = True
+
+    def run(self, statement: str, parameters: Parameters = {}) -> Sequence[Row]:
+        sql, bind = self._database.compiled(statement)
+        return self._send(self._connection.run, sql, bind(parameters))
+
+    def run_many(self, statement: str, rows: Sequence[Parameters]) -> None:
+        sql, bind = self._database.compiled(statement)
+        if len(rows) == 1:
+            self._send(self._connection.run, sql, bind(rows[0]))
+        elif rows:
+            self._send(self._connection.run_many, sql, map(bind, rows))
+
+    def _send(self, send: Callable[[str, Any], T], sql: str, arguments: Iterable[Any]) -> T:
+        self.usable = False  # and stays so if the wait is interrupted
+        try:
+            result = send(sql, arguments)
+        except Exception as error:
+            ours = self._database.explain(error)
+            self.usable = not isinstance(ours, ConnectionLostError)
+            raise ours from None
+        self.usable = True
+        return result
+
+    def transact(self, work: Callable[["Session"], T]) -> T:
+        try:
+            for statement in self._database.dialect.begin:
+                self.run(statement)
+            result = work(self)
+            self.run("COMMIT")
+        except BaseException:
+            if self.usable:
+                with suppress(VfsError):
+                    self.run("ROLLBACK")
+            raise
+        return result
+
+
+class Database:
+    def __init__(self, dialect: Dialect, engine: Any = None) -> None:
+        self.dialect = dialect
+        self.url = without_password(dialect.url.render_as_string(hide_password=True))
+        options = dialect.options
+        self._pool: Pool | EnginePool
+        if engine is None:
+            self._pool = Pool(self._connect, options.pool_size, options.timeout)
+            self.compiler = dialect.compiler()
+        else:
+            self._pool = EnginePool(engine, options.timeout)
+            self.compiler = self._pool.engine.dialect
+        # Our own connections are checked as each is opened, and an engine's at first use.
+        self._is_checked = engine is None
+        self._compiled: dict[str, _Compiled] = {}
+        qualifier = f'"{options.schema}".' if options.schema else ""
+        self.names = {name: f"{qualifier}vfs_{name}" for name in tables.NAMES}
+
+    def query(self, statement: str, parameters: Parameters = {}) -> Sequence[Row]:
+        return self.retrying(lambda session: session.run(statement, parameters))
+
+    def write(self, work: Callable[[Session], T]) -> T:
+        """Run `work`, which must be safe to repeat, in a transaction."""
+        return self.retrying(lambda session: session.transact(work))
+
+    def retrying(self, work: Callable[[Session], T]) -> T:
+        """Try again on a fresh connection if a pooled one has died, as after a restart."""
+        for _ in range(1 if isinstance(self._pool, Pool) else _ENGINE_ATTEMPTS):
+            try:
+                return self.once(work)
+            except NoAnswerError:
+                raise
+            except ConnectionLostError:
+                continue
+        return self.once(work)
+
+    def once(self, work: Callable[[Session], T]) -> T:
+        connection = self._take()
+        session = Session(self, connection)
+        try:
+            if not self._is_checked:
+                schema.ensure(self, session, tune=False)
+                self._is_checked = True
+            return work(session)
+        finally:
+            self._pool.give_back(connection, usable=session.usable)
+            if not session.usable:
+                self._pool.clear()
+
+    def close(self) -> None:
+        self._pool.clear()
+
+    def _take(self) -> Connection:
+        try:
+            return self._pool.take()
+        except Exception as error:
+            ours = self.explain(error)
+        # Nothing was sent, so there is no doubt about what happened.
+        raise StoreUnavailableError(str(ours)) if isinstance(ours, ConnectionLostError) else ours
+
+    def _connect(self) -> Connection:
+        connection = self.dialect.connect()
+        try:
+            schema.ensure(self, Session(self, connection), tune=True)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def explain(self, error: Exception) -> VfsError:
+        if isinstance(error, VfsError):
+            return error
+        cause = getattr(error, "orig", None) or error
+        kind, advice = self.dialect.explain(cause)
+        # Only the first line: the rest can quote a row, and so a file's content.
+        detail = str(cause).strip().partition("\n")[0].rstrip(".") or type(cause).__name__
+        if password := self.dialect.url.password:
+            detail = detail.replace(str(password), "***")
+        return kind(f"Cannot use the store {self.url}: {detail}. {advice}".rstrip())
+
+    def compiled(self, statement: str) -> _Compiled:
+        if (found := self._compiled.get(statement)) is None:
+            found = self._compiled[statement] = self._compile(statement)
+        return found
+
+    def _compile(self, statement: str) -> _Compiled:
+        sql = self.dialect.translate(statement).format_map(self.names)
+        compiled = sqlalchemy.text(sql).compile(dialect=self.compiler)
+        order = compiled.positiontup
+        names = list(compiled.binds if order is None else order)
+        lists = [name for name in _LISTS if name in names]
+        adapt = self.dialect.adapt_list
+        pick: Callable[[Parameters], Any]
+        if order is None:
+            pick = lambda given: {name: given[name] for name in names}  # noqa: E731
+        elif len(names) > 1:
+            pick = operator.itemgetter(*names)
+        else:
+            pick = lambda given: [given[name] for name in names]  # noqa: E731
+
+        def bind_lists(given: Parameters) -> Any:
+            return pick({**given, **{name: adapt(list(given[name])) for name in lists}})
+
+        return _Compiled(str(compiled), bind_lists if lists else pick)

@@ -1,0 +1,89 @@
+"""What differs between databases, and between the drivers of one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol
+
+import sqlalchemy
+from sqlalchemy.types import TypeEngine
+
+from vfs.backends._sql.options import Options
+from vfs.errors import StoreError, StoreUnavailableError
+
+Row = Sequence[Any]
+
+
+class ConnectionLostError(StoreUnavailableError):
+    """A statement was sent and no answer came, so it may or may not have run."""
+
+
+class NoAnswerError(ConnectionLostError):
+    """The same, after waiting out the whole timeout."""
+
+
+class Connection(Protocol):
+    """A blocking connection in autocommit mode, used by one thread at a time."""
+
+    def run(self, sql: str, arguments: Any) -> Sequence[Row]: ...
+
+    def run_many(self, sql: str, arguments: Iterable[Any]) -> None: ...
+
+    def is_current(self) -> bool:
+        """Whether it is worth taking from the pool."""
+
+    def close(self) -> None: ...
+
+
+#: Runs one statement, as written in this package, on a connection that is being prepared.
+Run = Callable[[str], Sequence[Row]]
+
+
+class Dialect(ABC):
+    """One database at one URL."""
+
+    ordered_text: TypeEngine[str]
+    begin: tuple[str, ...]  # starts a transaction that will write
+    for_update: str  # locks the selected rows until it ends
+    has_tables: str  # selects a row if the store exists
+    #: Whether one statement can write to several tables, which saves round trips.
+    writes_in_ctes = False
+
+    def __init__(self, url: sqlalchemy.URL, options: Options) -> None:
+        self.url = url
+        self.options = options
+
+    @abstractmethod
+    def compiler(self) -> sqlalchemy.Dialect:
+        """SQLAlchemy's description of the driver that `connect` uses."""
+
+    @abstractmethod
+    def connect(self) -> Connection: ...
+
+    @abstractmethod
+    def translate(self, sql: str) -> str:
+        """Spell `IN :list` and `CONTAINS(a, b)` in this database's own way."""
+
+    def adapt_list(self, values: list[Any]) -> Any:
+        return values
+
+    @abstractmethod
+    def explain(self, error: BaseException) -> tuple[type[StoreError], str]:
+        """The kind of a driver's error, and what to do about it."""
+
+    def before_tables(self) -> list[str]:
+        return []
+
+    def after_tables(self) -> list[str]:
+        return []
+
+    def lock_for_setup(self, run: Run) -> None:  # noqa: B027
+        """Keep other processes from creating the tables during this transaction."""
+
+    def schema_exists(self, run: Run) -> bool:
+        return True
+
+    def tune(self, run: Run) -> None:  # noqa: B027
+        """Set up a connection of our own, once the store's format is known to be ours."""
+
+    def scrub(self, run: Run) -> None:  # noqa: B027
+        """Remove erased bytes from the database's files, as far as it allows."""

@@ -1,0 +1,175 @@
+"""The only code that rewrites history: redact, anonymise, purge and prune."""
+
+import secrets
+from collections.abc import Collection
+from typing import Any
+
+from vfs._base import paths
+from vfs.backends._sql import commits, grep_index, tables
+from vfs.backends._sql.database import Database, Session, inside
+from vfs.store import ANONYMOUS, Author, Change, Commit, Erasure, Space
+
+_IN_SCOPE = "space = :space AND path >= :root AND path < :high AND (path = :root OR path > :low)"
+_HOLDING_NOW = f"SELECT path FROM {{entries}} WHERE {_IN_SCOPE} AND CONTAINS(content, :needle)"
+_HELD_BEFORE = f"""
+    SELECT path, version FROM {{changes}} WHERE {_IN_SCOPE} AND CONTAINS(replaced, :needle)"""
+_THE_FILE = "space = :space AND path = :path"
+_CURRENT = f"SELECT version, kind, content FROM {{entries}} WHERE {_THE_FILE}"
+_REPLACED = f"SELECT replaced FROM {{changes}} WHERE {_THE_FILE} AND version = :version"
+_SET_REPLACED = f"""
+    UPDATE {{changes}} SET replaced = :content WHERE {_THE_FILE} AND version = :version"""
+_SET_SIZE = f"UPDATE {{changes}} SET size = :size WHERE {_THE_FILE} AND version = :version"
+# The versions that are prefixes of the content which the change `below` replaced.
+_PREFIXES = f"""
+    SELECT version, size FROM {{changes}}
+    WHERE {_THE_FILE} AND version < :below AND version >= coalesce(
+        (SELECT max(version) FROM {{changes}}
+         WHERE {_THE_FILE} AND version < :below AND replaced IS NOT NULL), 0)"""
+_REASONS = f"""
+    SELECT version, reason FROM {{commits}} WHERE space = :space AND CONTAINS(reason, :text)
+    AND version IN (SELECT version FROM {{changes}} WHERE {_IN_SCOPE})"""
+_SET_REASON = "UPDATE {commits} SET reason = :reason WHERE space = :space AND version = :version"
+_NAMED = f"SELECT DISTINCT path FROM {{changes}} WHERE {_IN_SCOPE} AND CONTAINS(path, :text)"
+_RENAMES = (
+    f"UPDATE {{entries}} SET path = :renamed WHERE {_THE_FILE}",
+    f"UPDATE {{changes}} SET path = :renamed WHERE {_THE_FILE}",
+    "UPDATE {changes} SET other_path = :renamed WHERE space = :space AND other_path = :path",
+)
+_COUNT_ERASURE = "UPDATE {spaces} SET erasures = erasures + 1 WHERE id = :space"
+
+_BY_PERSON = "space = :space AND org = :org AND (:user = '' OR user_id = :user OR actor = :user)"
+_ANONYMISE_ENTRIES = f"""
+    UPDATE {{entries}} SET actor = :actor
+    WHERE space = :space AND version IN (SELECT version FROM {{commits}} WHERE {_BY_PERSON})"""
+_ANONYMISE_APPROVALS = """
+    UPDATE {commits} SET approved_by = :actor
+    WHERE space = :space AND org = :org AND approved_by IS NOT NULL
+      AND (:user = '' OR approved_by = :user) RETURNING version"""
+_ANONYMISE_COMMITS = f"""
+    UPDATE {{commits}} SET actor = :actor, user_id = '', conversation = NULL, reason = NULL,
+        org = CASE WHEN :user = '' THEN '' ELSE org END,
+        agent = CASE WHEN :user = '' THEN '' ELSE agent END
+    WHERE {_BY_PERSON} RETURNING version"""
+
+_LAST_BEFORE = "SELECT max(version) FROM {commits} WHERE space = :space AND at < :before"
+_DROP_SUPERSEDED = """
+    DELETE FROM {changes} AS old WHERE space = :space AND version <= :version
+    AND (action = 'delete' OR EXISTS (
+        SELECT 1 FROM {changes} later WHERE later.space = :space AND later.path = old.path
+        AND later.version > old.version AND later.version <= :version))
+    RETURNING action"""
+_DROP_REPLACED = """
+    UPDATE {changes} SET replaced = NULL
+    WHERE space = :space AND version <= :version AND replaced IS NOT NULL"""
+_DROP_EMPTY_COMMITS = """
+    DELETE FROM {commits} AS old WHERE space = :space AND version <= :version AND NOT EXISTS (
+        SELECT 1 FROM {changes} c WHERE c.space = :space AND c.version = old.version)"""
+_SET_PRUNED = """
+    UPDATE {spaces} SET pruned_before = :before, pruned_through = :version
+    WHERE id = :space AND pruned_before < :before"""
+
+_AFTER_EVERY_VERSION = 2**62
+
+
+def redact(
+    database: Database,
+    session: Session,
+    space: Space,
+    roots: Collection[str],
+    erasure: Erasure,
+    author: Author,
+    at: int,
+) -> list[str]:
+    if (head := commits.lock(database, session, space)) is None:
+        return []
+    scopes = [{"space": head.id, "root": root, **inside(root)} for root in roots]
+    searches = [{**scope, "needle": needle} for scope in scopes for needle in erasure.needles]
+    before = {tuple(row) for search in searches for row in session.run(_HELD_BEFORE, search)}
+    now = {row[0] for search in searches for row in session.run(_HOLDING_NOW, search)}
+
+    for path, version in before:
+        key = {"space": head.id, "path": path, "version": version}
+        old = session.run(_REPLACED, key)[0][0]
+        session.run(_SET_REPLACED, {**key, "content": _erase(session, key, version, old, erasure)})
+    changes, expected = [], {}
+    for path in sorted(now):
+        key = {"space": head.id, "path": path}
+        expected[path], kind, old = session.run(_CURRENT, key)[0]
+        content = _erase(session, key, _AFTER_EVERY_VERSION, old, erasure)
+        changes.append(Change(path, "redact", kind, content, extends=True))
+    if changes:
+        commits.apply(
+            session, space, head, Commit(changes, expected, author, at, secrets.randbits(63))
+        )
+
+    found = now | {path for path, _ in before}
+    for scope in scopes:
+        search = {**scope, "text": erasure.text}
+        for version, reason in session.run(_REASONS, search):
+            reason = erasure.apply_to_text(reason)
+            session.run(_SET_REASON, {"space": head.id, "version": version, "reason": reason})
+        found |= _erase_names(session, search, f"redacted-{head.erasures + 1}")
+    if found:
+        grep_index.drop(session, head.id)
+    session.run(_COUNT_ERASURE, {"space": head.id})
+    return sorted(found)
+
+
+def _erase(
+    session: Session, key: dict[str, Any], below: int, content: bytes, erasure: Erasure
+) -> bytes:
+    """Erase from one stored content, and resize the older versions that are prefixes of it."""
+    prefixes = session.run(_PREFIXES, {**key, "below": below})
+    erased, sizes = erasure.apply_to_prefixes(bytes(content), [size for _, size in prefixes])
+    resized = zip(prefixes, sizes, strict=True)
+    session.run_many(_SET_SIZE, [{**key, "version": v, "size": size} for (v, _), size in resized])
+    return erased
+
+
+def _erase_names(session: Session, search: dict[str, Any], mark: str) -> set[str]:
+    """The mark is unique to this erasure, so that two names never become one."""
+    above, text = paths.parent(search["root"]), search["text"]
+    renames = []
+    for (path,) in session.run(_NAMED, search):
+        segments = [s.replace(text, mark) for s in paths.relative(path, above).split("/")]
+        if (renamed := paths.prefix(above) + "/".join(segments)) != path:
+            renames.append({"space": search["space"], "path": path, "renamed": renamed})
+    for statement in _RENAMES:
+        session.run_many(statement, renames)
+    return {rename["path"] for rename in renames}
+
+
+def anonymise(
+    database: Database, session: Session, space: Space, org: str, user: str | None
+) -> int:
+    if (head := commits.lock(database, session, space)) is None:
+        return 0
+    person = {"space": head.id, "org": org, "user": user or "", "actor": ANONYMOUS}
+    session.run(_ANONYMISE_ENTRIES, person)
+    rows = [*session.run(_ANONYMISE_APPROVALS, person), *session.run(_ANONYMISE_COMMITS, person)]
+    if rows:
+        session.run(_COUNT_ERASURE, person)
+    return len({row[0] for row in rows})
+
+
+def purge(database: Database, session: Session, space: Space) -> None:
+    if (head := commits.lock(database, session, space)) is None:
+        return
+    for table in tables.BY_SPACE:
+        session.run(f"DELETE FROM {{{table}}} WHERE space = :space", {"space": head.id})
+    session.run("DELETE FROM {spaces} WHERE id = :space", {"space": head.id})
+
+
+def prune(database: Database, session: Session, space: Space, before: int) -> int:
+    if (head := commits.lock(database, session, space)) is None:
+        return 0
+    cutoff = {"space": head.id, "before": before}
+    if (version := session.run(_LAST_BEFORE, cutoff)[0][0]) is None:
+        return 0
+    cutoff["version"] = version
+    dropped = session.run(_DROP_SUPERSEDED, cutoff)
+    session.run(_DROP_REPLACED, cutoff)
+    session.run(_DROP_EMPTY_COMMITS, cutoff)
+    if dropped:
+        session.run(_SET_PRUNED, cutoff)
+    return sum(action != "delete" for (action,) in dropped)

@@ -1,0 +1,185 @@
+"""Keeps and consults each space's grep index.
+
+Writes never touch it. A search takes its candidates from the index, adds the files that changed
+since, and brings the index up to date when those have become many. It can only widen a search,
+so a stale or missing index costs time and never a match.
+"""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from vfs.backends._sql import commits, signatures
+from vfs.backends._sql.database import IS_OWNER, Database, Session, owner
+from vfs.backends._sql.signatures import Segment, SegmentBuilder
+from vfs.errors import StoreError
+from vfs.store import Entry, Space
+
+_log = logging.getLogger("vfs.backends")
+
+_MOST_UNINDEXED = 100  # changes
+_READ_BATCH = 50
+_BUILD_SECONDS = 600.0  # before this process tries again after a build that did not finish
+_NO_LIMIT = 2**62
+
+_STATE = f"""
+    SELECT id, version, erasures, segment, files, through
+    FROM {{spaces}} LEFT JOIN {{grep_segments}} ON space = id WHERE {IS_OWNER}"""
+_FILES = "space = :space AND kind <> 0 AND path > '/' AND path < '0'"
+_ALL_FILES = f"SELECT path FROM {{entries}} WHERE {_FILES} LIMIT :limit"
+_COUNT_FILES = "SELECT count(*) FROM {entries} WHERE space = :space"
+_CHANGED = """
+    SELECT path FROM {changes} WHERE space = :space AND version > :through
+    ORDER BY version LIMIT :limit"""
+_PAGES = "SELECT page, data FROM {grep_pages} WHERE space = :space AND page IN :pages"
+_THROUGH = "SELECT coalesce(max(through), 0) FROM {grep_segments} WHERE space = :space"
+_ADD_SEGMENT = """
+    INSERT INTO {grep_segments} (space, segment, files, through)
+    VALUES (:space, :segment, :files, :through)"""
+_ADD_PAGE = "INSERT INTO {grep_pages} (space, page, data) VALUES (:space, :page, :data)"
+_DROP_SEGMENT = "DELETE FROM {grep_segments} WHERE space = :space AND segment = :segment"
+_DROP_PAGES = "DELETE FROM {grep_pages} WHERE space = :space AND page >= :page AND page < :below"
+
+Read = Callable[[Space, Collection[str], tuple[int, int]], Sequence[Entry]]
+
+
+class _State(NamedTuple):
+    space: Space
+    id: int
+    version: int
+    erasures: int
+    segments: list[Segment]
+
+    @property
+    def through(self) -> int:
+        return max((segment.through for segment in self.segments), default=0)
+
+
+class _OutdatedError(Exception):
+    """Another process changed the index in the meantime."""
+
+
+def drop(session: Session, space_id: int) -> None:
+    for table in ("grep_segments", "grep_pages"):
+        session.run(f"DELETE FROM {{{table}}} WHERE space = :space", {"space": space_id})
+
+
+class GrepIndex:
+    def __init__(self, database: Database, read: Read) -> None:
+        self._database = database
+        self._read = read
+        self._building_until: dict[int, float] = {}
+
+    def candidates(self, space: Space, needles: Sequence[Sequence[str]]) -> set[str] | None:
+        """Paths that may hold the needles, or `None` if the index cannot narrow this search."""
+        probes = [signatures.buckets_to_probe(group) for group in needles]
+        if not all(probes):
+            return None
+        if (state := self._state(space)) is None:
+            return set()
+        changed = self._changed(state, _MOST_UNINDEXED + 1)
+        if len(changed) > _MOST_UNINDEXED:
+            self._try_to_catch_up(state)
+            if (state := self._state(space)) is None:
+                return set()
+            changed = self._changed(state, _NO_LIMIT)
+        try:
+            return {*changed, *self._probe(state, probes)}
+        except _OutdatedError:
+            return None
+
+    def _state(self, space: Space) -> _State | None:
+        rows = self._database.query(_STATE, owner(space))
+        segments = [Segment(*row[3:]) for row in rows if row[3] is not None]
+        return _State(space, rows[0][0], rows[0][1], rows[0][2], segments) if rows else None
+
+    def _changed(self, state: _State, limit: int) -> list[str]:
+        if state.through == state.version:
+            return []
+        given = {"space": state.id, "through": state.through, "limit": limit}
+        rows = self._database.query(_CHANGED if state.through else _ALL_FILES, given)
+        return [row[0] for row in rows]
+
+    def _pages(self, state: _State, wanted: Collection[int]) -> dict[int, bytes]:
+        rows = self._database.query(_PAGES, {"space": state.id, "pages": wanted}) if wanted else []
+        if len(rows) < len(wanted):
+            raise _OutdatedError
+        return {page: bytes(data) for page, data in rows}
+
+    def _probe(self, state: _State, probes: list[list[int]]) -> list[str]:
+        filled = [segment for segment in state.segments if segment.files]
+        buckets = {bucket for probe in probes for bucket in probe}
+        bitmaps = self._pages(state, {s.bitmap_page(b) for s in filled for b in buckets})
+        return self._paths(state, {s: s.matching(probes, bitmaps) for s in filled})
+
+    def _paths(self, state: _State, slots: dict[Segment, int]) -> list[str]:
+        parts = dict(part for segment, bits in slots.items() for part in segment.path_pages(bits))
+        pages = self._pages(state, parts)
+        return [p for page, bits in parts.items() for p in signatures.paths_in(pages[page], bits)]
+
+    def _try_to_catch_up(self, state: _State) -> None:
+        # Searches that overlap a build, or cannot save one, scan the changed files instead.
+        if time.monotonic() < self._building_until.get(state.id, 0.0):
+            return
+        self._building_until[state.id] = time.monotonic() + _BUILD_SECONDS
+        try:
+            self._catch_up(state)
+        except _OutdatedError:
+            pass
+        except StoreError as error:
+            _log.info("The grep index was not updated: %s", error)
+            return
+        self._building_until.pop(state.id, None)
+
+    def _catch_up(self, state: _State) -> None:
+        todo, replaced = self._plan(state)
+        builder = SegmentBuilder()
+        for start in range(0, len(todo), _READ_BATCH):
+            if len(builder.paths) + _READ_BATCH > signatures.SEGMENT_FILES:
+                self._save(state, builder, state.through, [])
+                builder = SegmentBuilder()
+            batch = todo[start : start + _READ_BATCH]
+            for entry in self._read(state.space, batch, (0, signatures.LARGEST_INDEXED)):
+                if not entry.is_folder:
+                    whole = len(entry.content) == entry.size
+                    builder.add(entry.path, entry.content if whole else None)
+        self._save(state, builder, state.version, replaced)
+
+    def _plan(self, state: _State) -> tuple[list[str], list[Segment]]:
+        """The files to index, and the segments that they replace."""
+        live = self._database.query(_COUNT_FILES, {"space": state.id})[0][0]
+        if not state.through or sum(s.files for s in state.segments) > 2 * live:
+            return sorted(self._changed(state._replace(segments=[]), _NO_LIMIT)), state.segments
+        todo = {path for path in self._changed(state, _NO_LIMIT) if path.startswith("/")}
+        replaced = []
+        # Absorbing segments of like size keeps their number logarithmic.
+        for segment in sorted(state.segments, key=lambda segment: segment.files):
+            if segment.files > min(2 * len(todo), signatures.SEGMENT_FILES - len(todo)):
+                break
+            todo.update(self._paths(state, {segment: (1 << segment.files) - 1}))
+            replaced.append(segment)
+        return sorted(todo), replaced
+
+    def _save(
+        self, state: _State, builder: SegmentBuilder, through: int, replaced: list[Segment]
+    ) -> None:
+        segment = Segment(secrets.randbits(46), len(builder.paths), through)
+        key = {"space": state.id}
+        built = builder.pages(segment) if segment.files else ()
+        pages = [{**key, "page": page, "data": data} for page, data in built]
+
+        def swap(session: Session) -> None:
+            head = commits.lock(self._database, session, state.space)
+            if head is None or (head.id, head.erasures) != (state.id, state.erasures):
+                raise _OutdatedError
+            if session.run(_THROUGH, key)[0][0] != state.through:
+                raise _OutdatedError
+            for old in replaced:
+                session.run(_DROP_SEGMENT, {**key, "segment": old.id})
+                session.run(_DROP_PAGES, {**key, "page": old.pages.start, "below": old.pages.stop})
+            session.run(_ADD_SEGMENT, {**key, **segment._asdict(), "segment": segment.id})
+            session.run_many(_ADD_PAGE, pages)
+
+        self._database.once(lambda session: session.transact(swap))

@@ -1,0 +1,54 @@
+"""The settings of a SQL store, from arguments or from its URL."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from vfs._base.urls import without_password
+from vfs.errors import ConfigurationError
+
+_FROM_URL = {"schema": str, "pool_size": int, "timeout": float}
+
+
+@dataclass(frozen=True)
+class Options:
+    schema: str | None = None
+    pool_size: int = 10
+    timeout: float = 30.0
+
+    def __post_init__(self) -> None:
+        if self.schema is not None and not re.fullmatch(r"[\w-]{1,63}", self.schema):
+            raise ConfigurationError(
+                f"schema is a name of up to 63 letters, digits, _ and -, not {self.schema!r}."
+            )
+        if not isinstance(self.pool_size, int) or self.pool_size < 1:
+            raise ConfigurationError(f"pool_size is 1 or more, not {self.pool_size!r}.")
+        if not isinstance(self.timeout, int | float) or not 0 < self.timeout < math.inf:
+            raise ConfigurationError(f"timeout is a number of seconds, not {self.timeout!r}.")
+
+
+def parse_url(text: str | URL) -> tuple[URL, dict[str, Any]]:
+    """Split a URL into what the driver gets and our own options."""
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or (url.host and "@" in f"{url.host}{url.database}"):
+        raise ConfigurationError(
+            f"Cannot read the URL {without_password(str(text))}. Check the port, and write any "
+            "@ : / or ? in the password as %40, %3A, %2F or %3F."
+        )
+    options = {}
+    for name, convert in _FROM_URL.items():
+        if values := url.normalized_query.get(name):
+            try:
+                options[name] = convert(values[-1])
+            except ValueError:
+                raise ConfigurationError(
+                    f"{name} in the URL must be a number, not {values[-1]!r}."
+                ) from None
+    return url.difference_update_query(_FROM_URL), options

@@ -1,0 +1,178 @@
+"""Postgres, through asyncpg."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+import sqlalchemy
+from sqlalchemy.dialects.postgresql import asyncpg as asyncpg_dialect
+
+from vfs._base.extras import require
+from vfs.backends._sql.dialect import (
+    Connection,
+    ConnectionLostError,
+    Dialect,
+    NoAnswerError,
+    Row,
+    Run,
+)
+from vfs.backends._sql.options import Options
+from vfs.backends._sql.private_loop import PrivateLoop
+from vfs.errors import StoreError, StoreUnavailableError
+
+_log = logging.getLogger("vfs.backends")
+
+_SETUP_LOCK = 0x766673  # "vfs"
+_CONNECT_SECONDS = 10.0
+
+# Postgres cannot always infer a parameter's type, so each is cast by its name. Others are text.
+_TYPES = {
+    name: sql_type
+    for sql_type, names in {
+        "bigint": "above after_time at before below erasures expected growth limit max_bytes page "
+        "parent_version segment size space through token version",
+        "integer": "depth files kind length start",
+        "boolean": "keep",
+        "bytea": "content data needle",
+        "text[]": "paths",
+        "bigint[]": "pages",
+    }.items()
+    for name in names.split()
+}
+
+# URL parameters that hosting providers add for other clients. The server would refuse them.
+_FOR_OTHER_CLIENTS = (
+    "channel_binding connect_timeout connection_limit gssencmode keepalives keepalives_count "
+    "keepalives_idle keepalives_interval pgbouncer pool_timeout prepared_statement_cache_size "
+    "sslaccept supa"
+)
+
+_ADVICE = {
+    "28": "Check the user name and password in the URL.",
+    "3D": "Create the database, or correct its name in the URL.",
+    "25006": "This server or role is read-only.",
+    "42501": "Have an administrator run `vfs init`, and grant this role the tables named vfs_*.",
+}
+
+
+class Postgres(Dialect):
+    ordered_text = sqlalchemy.Text(collation="C")
+    for_update = " FOR UPDATE"
+    writes_in_ctes = True
+
+    def __init__(self, url: sqlalchemy.URL, options: Options) -> None:
+        super().__init__(url, options)
+        milliseconds = max(1, round(options.timeout * 1000))
+        # The second timeout frees a space whose writer was paused while holding its lock.
+        self.begin = (
+            "BEGIN ISOLATION LEVEL READ COMMITTED",
+            f"SELECT set_config('lock_timeout', '{milliseconds * 9 // 10 + 1}', true), "
+            f"set_config('idle_in_transaction_session_timeout', '{milliseconds}', true)",
+        )
+        # Not to_regclass(), whose cache can miss a table made while this session awaited the lock.
+        where = f"= '{options.schema}'" if options.schema else "= ANY (current_schemas(false))"
+        self.has_tables = (
+            f"SELECT 1 FROM pg_tables WHERE tablename = 'vfs_meta' AND schemaname {where}"
+        )
+
+    def compiler(self) -> sqlalchemy.Dialect:
+        return asyncpg_dialect.dialect()  # type: ignore[no-untyped-call]
+
+    def connect(self) -> Connection:
+        query = {name: values[-1] for name, values in self.url.normalized_query.items()}
+        settings: dict[str, Any] = {
+            "timeout": min(
+                self.options.timeout, float(query.get("connect_timeout", 0)) or _CONNECT_SECONDS
+            ),
+            "command_timeout": self.options.timeout,
+        }
+        if query.get("pgbouncer") == "true":
+            settings["statement_cache_size"] = 0
+        if query.get("channel_binding") == "require":
+            _log.warning("asyncpg has no channel binding; sslmode=verify-full guards the same way")
+        return _Asyncpg(self._dsn(query), settings)
+
+    def _dsn(self, query: dict[str, str]) -> str:
+        url = self.url
+        if ssl := query.pop("ssl", None):
+            query.setdefault("sslmode", {"true": "require", "false": "disable"}.get(ssl, ssl))
+        host = unquote(url.host or "")
+        if ":" in host and "," not in host and not host.startswith("/"):
+            host = f"[{host}]"
+        given = {"host": host, "port": url.port, "user": url.username, "password": url.password}
+        for name in _FOR_OTHER_CLIENTS.split():
+            query.pop(name, None)
+        query = {name: str(value) for name, value in given.items() if value} | query
+        return f"postgresql:///{quote(url.database or '')}?{urlencode(query)}"
+
+    def translate(self, sql: str) -> str:
+        sql = re.sub(r"\bIN (:\w+)", r"= ANY (\1)", sql)
+        sql = re.sub(r"CONTAINS\(([\w.]+), (:\w+)\)", r"position(\2 in \1) > 0", sql)
+        return re.sub(r":(\w+)", lambda m: f"CAST({m[0]} AS {_TYPES.get(m[1], 'text')})", sql)
+
+    def explain(self, error: BaseException) -> tuple[type[StoreError], str]:
+        state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
+        if isinstance(error, TimeoutError):
+            return NoAnswerError, "It did not answer in time. Check the server, or raise timeout."
+        if state in ("55P03", "57014", "40001", "40P01", "53300"):
+            return StoreUnavailableError, "It is busy. Try again, or raise timeout."
+        if not state or state.startswith(("08", "57P", "25P03")):
+            return ConnectionLostError, "Check that it is running, and the host and port."
+        return StoreError, _ADVICE.get(state) or _ADVICE.get(state[:2], "")
+
+    def before_tables(self) -> list[str]:
+        schema = self.options.schema
+        return [f'CREATE SCHEMA IF NOT EXISTS "{schema}"'] if schema else []
+
+    def after_tables(self) -> list[str]:
+        return [
+            # Small files stay in their row, uncompressed, and large ones can be read in part.
+            "ALTER TABLE {entries} SET (toast_tuple_target = 8160, fillfactor = 90), "
+            "ALTER content SET STORAGE EXTERNAL",
+            "ALTER TABLE {changes} SET (toast_tuple_target = 8160)",
+            "ALTER TABLE {grep_pages} SET (toast_tuple_target = 8160)",
+            # Planner statistics keep sample values, which redaction could not reach.
+            "ALTER TABLE {entries} ALTER content SET STATISTICS 0",
+            "ALTER TABLE {changes} ALTER replaced SET STATISTICS 0",
+            "ALTER TABLE {commits} ALTER reason SET STATISTICS 0",
+        ]
+
+    def lock_for_setup(self, run: Run) -> None:
+        run(f"SELECT pg_advisory_xact_lock({_SETUP_LOCK})")
+
+    def schema_exists(self, run: Run) -> bool:
+        return bool(run(f"SELECT 1 FROM pg_namespace WHERE nspname = '{self.options.schema}'"))
+
+
+class _Asyncpg:
+    def __init__(self, dsn: str, settings: dict[str, Any]) -> None:
+        asyncpg = require("asyncpg", "postgres")
+        self._loop = PrivateLoop()
+        try:
+            self._raw = self._loop.run(lambda: asyncpg.connect(dsn, **settings))
+        except BaseException:
+            self._loop.close()
+            raise
+
+    def run(self, sql: str, arguments: Any) -> Sequence[Row]:
+        rows: Sequence[Row] = self._loop.run(lambda: self._raw.fetch(sql, *arguments))
+        return rows
+
+    def run_many(self, sql: str, arguments: Iterable[Any]) -> None:
+        self._loop.run(lambda: self._raw.executemany(sql, arguments))
+
+    def is_current(self) -> bool:
+        return not self._raw.is_closed()
+
+    def close(self) -> None:
+        async def hang_up() -> None:
+            self._raw.terminate()
+            await asyncio.sleep(0)  # the socket closes on the loop's next turn
+
+        with suppress(RuntimeError):
+            self._loop.run(hang_up)
+        self._loop.close()

@@ -1,0 +1,43 @@
+"""Runs an async driver from blocking code, in the calling thread.
+
+Handing each statement to a background loop costs two thread switches, more than the statement
+itself. So every connection has a loop of its own, which turns only while someone waits on it.
+"""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from vfs._base.threads import running_loop
+
+T = TypeVar("T")
+
+
+class PrivateLoop:
+    def __init__(self) -> None:
+        self._loop = asyncio.SelectorEventLoop()
+
+    def run(self, start: Callable[[], Awaitable[T]]) -> T:
+        if running_loop() is None:
+            return self._loop.run_until_complete(_call(start))
+        # Loops cannot nest, so a blocking call from a coroutine, as in a notebook, needs a thread.
+        outcome: Future[T] = Future()
+        thread = threading.Thread(target=self._run_into, args=(start, outcome), daemon=True)
+        thread.start()
+        thread.join()
+        return outcome.result()
+
+    def _run_into(self, start: Callable[[], Awaitable[T]], outcome: Future[T]) -> None:
+        try:
+            outcome.set_result(self.run(start))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    def close(self) -> None:
+        self._loop.close()
+
+
+async def _call(start: Callable[[], Awaitable[T]]) -> T:
+    return await start()

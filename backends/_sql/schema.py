@@ -1,0 +1,67 @@
+"""Creates the tables, and refuses a store that a later release wrote."""
+
+from typing import TYPE_CHECKING
+
+from sqlalchemy.schema import CreateIndex, CreateTable
+
+from vfs.backends._sql import tables
+from vfs.errors import NewerFormatError, StoreError
+
+if TYPE_CHECKING:
+    from vfs.backends._sql.database import Database, Session
+
+
+def ensure(database: "Database", session: "Session", *, tune: bool) -> None:
+    exists = _check_format(database, session)
+    if tune:
+        database.dialect.tune(session.run)
+    if not exists:
+        session.transact(lambda session: _create(database, session))
+
+
+def script(database: "Database") -> str:
+    statements = ["BEGIN", *database.dialect.before_tables(), *_statements(database), "COMMIT"]
+    return "".join(f"{statement.format_map(database.names)};\n" for statement in statements)
+
+
+def _check_format(database: "Database", session: "Session") -> bool:
+    """Whether the store exists."""
+    if not session.run(database.dialect.has_tables):
+        return False
+    rows = session.run("SELECT value FROM {meta} WHERE key = 'format'")
+    found = str(rows[0][0]) if rows else ""
+    if not found.isdecimal():
+        raise StoreError(
+            f"The table vfs_meta in {database.url} has no format version, so this is not a vfs "
+            "store. Use another database or schema."
+        )
+    if int(found) > tables.FORMAT_VERSION:
+        raise NewerFormatError(
+            f"The store {database.url} has format {found}, newer than this release's "
+            f"{tables.FORMAT_VERSION}. Upgrade agent-memory-vfs. Nothing was changed."
+        )
+    return True
+
+
+def _create(database: "Database", session: "Session") -> None:
+    dialect = database.dialect
+    dialect.lock_for_setup(session.run)
+    if _check_format(database, session):
+        return
+    # Even "IF NOT EXISTS" needs a right that the owner of a ready-made schema may lack.
+    first = [] if dialect.schema_exists(session.run) else dialect.before_tables()
+    for statement in [*first, *_statements(database)]:
+        session.run(statement)
+
+
+def _statements(database: "Database") -> list[str]:
+    dialect = database.dialect
+    elements: list[CreateTable | CreateIndex] = []
+    for table in tables.define(dialect.options.schema, dialect.ordered_text).tables.values():
+        elements.append(CreateTable(table))
+        elements += map(CreateIndex, sorted(table.indexes, key=lambda index: str(index.name)))
+    return [
+        *(str(element.compile(dialect=database.compiler)).strip() for element in elements),
+        *dialect.after_tables(),
+        f"INSERT INTO {{meta}} (key, value) VALUES ('format', '{tables.FORMAT_VERSION}')",
+    ]

@@ -1,0 +1,160 @@
+"""SQLite: one file, many processes, through sqlite3 or aiosqlite."""
+
+import json
+import os
+import re
+import shutil
+import sqlite3
+import tempfile
+import time
+import weakref
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy.dialects import sqlite
+
+from vfs.backends._sql.dialect import Connection, Dialect, Row, Run
+from vfs.backends._sql.options import Options
+from vfs.backends._sql.private_loop import PrivateLoop
+from vfs.errors import ConfigurationError, StoreError, StoreUnavailableError
+
+_OLDEST_SQLITE = (3, 35)
+
+_ADVICE = {
+    "SQLITE_NOTADB": "The file is not a SQLite database. Give another path.",
+    "SQLITE_CORRUPT": "The file is damaged. Restore it from a backup.",
+    "SQLITE_CANTOPEN": "Check that its folder exists, and that you may write there.",
+    "SQLITE_READONLY": "Check the permissions of the file and its folder.",
+    "SQLITE_FULL": "Free some disk space.",
+}
+
+
+class Sqlite(Dialect):
+    ordered_text = sqlalchemy.Text()
+    begin = ("BEGIN IMMEDIATE",)
+    for_update = ""
+    has_tables = "SELECT 1 FROM sqlite_master WHERE name = 'vfs_meta'"
+
+    def __init__(self, url: sqlalchemy.URL, options: Options) -> None:
+        super().__init__(url, options)
+        if options.schema is not None:
+            raise ConfigurationError("SQLite has no schemas. Leave out schema, or use Postgres.")
+        if url.host or url.username:
+            raise ConfigurationError(
+                "A SQLite URL has three slashes before a relative path and four before an "
+                "absolute one: sqlite:///memory.db or sqlite:////data/memory.db."
+            )
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise ConfigurationError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed."
+            )
+        in_memory = url.database in (None, "", ":memory:")
+        self._file = self._throwaway_file() if in_memory else Path(str(url.database)).absolute()
+
+    def _throwaway_file(self) -> Path:
+        """A true in-memory database could not be shared by a pool of connections."""
+        folder = Path(tempfile.gettempdir(), f"vfs-{os.urandom(12).hex()}")
+        owner = os.getpid()
+        weakref.finalize(self, lambda: os.getpid() == owner and shutil.rmtree(folder, True))
+        self.url = self.url.update_query_dict({"mkdir": "true"})
+        return folder / "memory.db"
+
+    def compiler(self) -> sqlalchemy.Dialect:
+        return sqlite.dialect()
+
+    def connect(self) -> Connection:
+        if self.url.query.get("mkdir") == "true":
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        driver = _Aiosqlite if self.url.drivername.endswith("+aiosqlite") else _Sqlite3
+        return driver(str(self._file), self.options.timeout)
+
+    def translate(self, sql: str) -> str:
+        sql = re.sub(r"\bIN (:\w+)", r"IN (SELECT value FROM json_each(\1))", sql)
+        return re.sub(r"CONTAINS\(([\w.]+), (:\w+)\)", r"instr(\1, \2) > 0", sql)
+
+    def adapt_list(self, values: list[Any]) -> str:
+        return json.dumps(values, ensure_ascii=False)
+
+    def explain(self, error: BaseException) -> tuple[type[StoreError], str]:
+        name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        if name in ("SQLITE_BUSY", "SQLITE_LOCKED"):
+            return StoreUnavailableError, "Another process is holding it. Retry, or raise timeout."
+        return StoreError, _ADVICE.get(name, "")
+
+    def tune(self, run: Run) -> None:
+        run("PRAGMA synchronous = FULL")
+        run("PRAGMA secure_delete = ON")
+        deadline = time.monotonic() + self.options.timeout
+        while True:
+            try:
+                run("PRAGMA journal_mode = WAL")
+                return
+            except StoreUnavailableError:
+                # SQLite does not wait when several processes switch the journal mode at once.
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def scrub(self, run: Run) -> None:
+        # Vacuuming can renumber rows, so a file with an application's tables is left to it.
+        foreign = "type = 'table' AND name NOT GLOB 'vfs_*' AND name NOT GLOB 'sqlite_*'"
+        if not run(f"SELECT 1 FROM sqlite_master WHERE {foreign}"):
+            run("VACUUM")
+        if run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            raise StoreUnavailableError(
+                "The text is erased from the tables, but a long read keeps it in SQLite's "
+                "journal. Run this again once that read has ended."
+            )
+
+
+class _OnFile:
+    """Notices when the file is deleted or replaced, after which writes would go nowhere."""
+
+    def _remember(self, file: str) -> None:
+        self._file = file
+        self._inode = os.stat(file).st_ino  # noqa: PTH116
+
+    def is_current(self) -> bool:
+        try:
+            return os.stat(self._file).st_ino == self._inode  # noqa: PTH116
+        except OSError:
+            return False
+
+
+class _Sqlite3(_OnFile):
+    def __init__(self, file: str, timeout: float) -> None:
+        self._raw = sqlite3.connect(file, timeout, isolation_level=None, check_same_thread=False)
+        self._remember(file)
+
+    def run(self, sql: str, arguments: Any) -> Sequence[Row]:
+        return self._raw.execute(sql, arguments).fetchall()
+
+    def run_many(self, sql: str, arguments: Iterable[Any]) -> None:
+        self._raw.executemany(sql, arguments)
+
+    def close(self) -> None:
+        self._raw.close()
+
+
+class _Aiosqlite(_OnFile):
+    def __init__(self, file: str, timeout: float) -> None:
+        import aiosqlite
+
+        self._raw = aiosqlite.connect(file, timeout=timeout, isolation_level=None)
+        # Its thread would keep the process alive for as long as the pool holds the connection.
+        getattr(self._raw, "_thread", self._raw).daemon = True  # type: ignore[union-attr]
+        self._loop = PrivateLoop()
+        self._loop.run(lambda: self._raw)
+        self._remember(file)
+
+    def run(self, sql: str, arguments: Any) -> Sequence[Row]:
+        return list(self._loop.run(lambda: self._raw.execute_fetchall(sql, arguments)))
+
+    def run_many(self, sql: str, arguments: Iterable[Any]) -> None:
+        self._loop.run(lambda: self._raw.executemany(sql, arguments))
+
+    def close(self) -> None:
+        self._loop.run(self._raw.close)
+        self._loop.close()

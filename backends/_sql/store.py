@@ -1,0 +1,216 @@
+"""The SQL store: its construction and its reads."""
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy
+
+from vfs._base import paths as path_rules
+from vfs.backends._sql import commits, erasing, schema
+from vfs.backends._sql.database import IS_OWNER, SPACE_ID, Database, inside, owner
+from vfs.backends._sql.dialect import Dialect, Row
+from vfs.backends._sql.grep_index import GrepIndex
+from vfs.backends._sql.options import Options, parse_url
+from vfs.errors import ConfigurationError
+from vfs.store import WHOLE, Author, Commit, Entry, Erasure, Revision, Space, SpaceInfo, Store
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncEngine
+
+_NO_LIMIT = 2**62
+
+_ENTRY = "path, kind, size, version, at, actor"
+_READ = f"""
+    SELECT {_ENTRY}, substr(content, :start, :length) FROM {{entries}}
+    WHERE space = {SPACE_ID} AND path IN :paths"""
+_READ_ONE = _READ.replace("path IN :paths", "path = :path")
+_LIST = f"""
+    SELECT {_ENTRY} FROM {{entries}}
+    WHERE space = {SPACE_ID} AND path > :low AND path < :high AND CONTAINS(path, :containing)"""
+_LIST_TREE = f"{_LIST} ORDER BY path LIMIT :limit"
+_LIST_FOLDER = f"{_LIST} AND depth = :depth ORDER BY path LIMIT :limit"
+_LOG = f"""
+    SELECT path, c.version, action, kind, size, other_path, at,
+           actor, org, agent, user_id, conversation, reason, approved_by
+    FROM {{changes}} c JOIN {{commits}} m ON m.space = c.space AND m.version = c.version
+    WHERE c.space = {SPACE_ID} AND c.version > :above AND c.version < :below
+      AND at > :after_time"""
+# A version is a prefix of the next content that a change replaced, or else of the current one.
+_READ_VERSION = f"""
+    SELECT size, substr(coalesce(
+        (SELECT replaced FROM {{changes}} later
+         WHERE later.space = c.space AND later.path = c.path AND later.version > c.version
+           AND replaced IS NOT NULL ORDER BY later.version LIMIT 1),
+        (SELECT content FROM {{entries}} e WHERE e.space = c.space AND e.path = c.path)
+    ), 1, CAST(size AS integer))
+    FROM {{changes}} c WHERE space = {SPACE_ID} AND path = :path AND version = :version
+    AND kind <> 0 AND action <> 'delete'"""
+_SPACES = """
+    SELECT scope, org, agent, user_id, name, version, at, size, pruned_before, pruned_through
+    FROM {spaces}"""
+
+
+class SqlStore(Store):
+    """A store in SQLite or Postgres, on a URL or on an application's SQLAlchemy engine.
+
+    `schema` names a Postgres schema for the tables. `timeout`, in seconds, bounds each wait for a
+    connection, a lock or an answer. All three can also be parameters of the URL.
+    """
+
+    def __init__(
+        self,
+        target: "str | sqlalchemy.URL | sqlalchemy.Engine | AsyncEngine",
+        *,
+        schema: str | None = None,
+        pool_size: int | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        given = {"schema": schema, "pool_size": pool_size, "timeout": timeout}
+        self._given = {name: value for name, value in given.items() if value is not None}
+        is_url = isinstance(target, str | sqlalchemy.URL)
+        self._target = target if isinstance(target, str | sqlalchemy.URL) else target.url
+        url, from_url = parse_url(self._target)
+        dialect = _dialect_for(url)(url, Options(**{**from_url, **self._given}))
+        self._database = Database(dialect, None if is_url else target)
+        self._index = GrepIndex(self._database, self.read)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An engine cannot travel to another process, so its URL does."""
+        return _reopen, (self._target, self._given)
+
+    @property
+    def url(self) -> str:
+        schema = self._database.dialect.options.schema
+        separator = "&" if "?" in self._database.url else "?"
+        return self._database.url + (f"{separator}schema={schema}" if schema else "")
+
+    def read(
+        self, space: Space, paths: Collection[str], span: tuple[int, int] = WHOLE
+    ) -> Sequence[Entry]:
+        given = owner(space, start=span[0] + 1, length=span[1])
+        if len(paths) == 1:
+            (given["path"],) = paths
+            rows = self._database.query(_READ_ONE, given)
+        else:
+            rows = self._database.query(_READ, {**given, "paths": paths})
+        return [Entry._make((*row[:6], bytes(row[6] or b""))) for row in rows]
+
+    def list(
+        self,
+        space: Space,
+        folder: str,
+        *,
+        recursive: bool = False,
+        containing: str = "",
+        after: str = "",
+        limit: int | None = None,
+    ) -> Sequence[Entry]:
+        given = owner(space, containing=containing, limit=limit or _NO_LIMIT, **inside(folder))
+        given.update(low=max(given["low"], after), depth=path_rules.depth(folder) + 1)
+        rows = self._database.query(_LIST_TREE if recursive else _LIST_FOLDER, given)
+        return [Entry(*row) for row in rows]
+
+    def candidates(
+        self, space: Space, folder: str, needles: Sequence[Sequence[str]]
+    ) -> Sequence[str]:
+        found = self._index.candidates(space, needles)
+        if found is None:
+            return super().candidates(space, folder, needles)
+        prefix = path_rules.prefix(folder)
+        return sorted(path for path in found if path.startswith(prefix))
+
+    def commit(self, space: Space, commit: Commit) -> int:
+        return commits.write(self._database, space, commit)
+
+    def log(
+        self,
+        space: Space,
+        path: str,
+        *,
+        recursive: bool = False,
+        conversation: str | None = None,
+        after: int | None = None,
+        above: int = 0,
+        below: int | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Revision]:
+        statement = (
+            _LOG
+            + (" AND path > :low AND path < :high" if recursive else " AND path = :path")
+            + ("" if conversation is None else " AND conversation = :conversation")
+            + " ORDER BY c.version DESC, path LIMIT :limit"
+        )
+        given = owner(space, path=path, conversation=conversation, **inside(path))
+        given.update(
+            after_time=-1 if after is None else after,
+            above=above,
+            below=_NO_LIMIT if below is None else min(below, _NO_LIMIT),
+            limit=limit or _NO_LIMIT,
+        )
+        rows = self._database.query(statement, given)
+        return [Revision._make((*row[:7], Author(*row[7:]))) for row in rows]
+
+    def read_version(self, space: Space, path: str, version: int) -> bytes | None:
+        if not space.keeps_history_of(path) or not 0 < version < _NO_LIMIT:
+            return None
+        rows = self._database.query(_READ_VERSION, owner(space, path=path, version=version))
+        return bytes(rows[0][1] or b"") if rows else None
+
+    def spaces(self, org: str | None = None) -> Sequence[SpaceInfo]:
+        statement = _SPACES if org is None else f"{_SPACES} WHERE org = :org"
+        return sorted(map(_space_info, self._database.query(statement, {"org": org})))
+
+    def describe(self, space: Space) -> SpaceInfo | None:
+        rows = self._database.query(f"{_SPACES} WHERE {IS_OWNER}", owner(space))
+        return _space_info(rows[0]) if rows else None
+
+    def redact(
+        self, space: Space, roots: Collection[str], erasure: Erasure, author: Author, at: int
+    ) -> Sequence[str]:
+        database = self._database
+        return database.write(
+            lambda session: erasing.redact(database, session, space, roots, erasure, author, at)
+        )
+
+    def anonymise(self, space: Space, org: str, user: str | None) -> int:
+        database = self._database
+        return database.write(lambda s: erasing.anonymise(database, s, space, org, user))
+
+    def purge(self, space: Space) -> None:
+        self._database.write(lambda session: erasing.purge(self._database, session, space))
+
+    def prune(self, space: Space, before: int) -> int:
+        return self._database.write(lambda s: erasing.prune(self._database, s, space, before))
+
+    def scrub(self) -> None:
+        self._database.retrying(lambda session: self._database.dialect.scrub(session.run))
+
+    def setup(self) -> None:
+        self._database.retrying(lambda session: schema.ensure(self._database, session, tune=False))
+
+    def setup_script(self) -> str:
+        return schema.script(self._database)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _dialect_for(url: sqlalchemy.URL) -> type[Dialect]:
+    name = url.get_backend_name().lower()
+    if name == "sqlite":
+        from vfs.backends._sql.sqlite import Sqlite
+
+        return Sqlite
+    if name in ("postgres", "postgresql"):
+        from vfs.backends._sql.postgres import Postgres
+
+        return Postgres
+    raise ConfigurationError(f"SqlStore works with SQLite and Postgres, not {name}.")
+
+
+def _reopen(target: str | sqlalchemy.URL, given: dict[str, Any]) -> SqlStore:
+    return SqlStore(target, **given)
+
+
+def _space_info(row: Row) -> SpaceInfo:
+    return SpaceInfo(Space(*row[:5]), *row[5:])

@@ -1,0 +1,105 @@
+"""The stored format. docs/format.md explains it."""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+from sqlalchemy.types import TypeEngine
+
+FORMAT_VERSION = 1
+
+NAMES = ("meta", "spaces", "commits", "entries", "changes", "grep_segments", "grep_pages")
+#: Tables whose rows belong to one space.
+BY_SPACE = NAMES[2:]
+
+
+def define(schema: str | None, ordered_text: TypeEngine[str]) -> MetaData:
+    """`ordered_text` is the database's text type that compares by code point."""
+    metadata = MetaData(schema=schema)
+    Table(
+        "vfs_meta",
+        metadata,
+        Column("key", Text, primary_key=True),
+        Column("value", Text, nullable=False),
+    )
+    Table(
+        "vfs_spaces",
+        metadata,
+        Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        *(
+            Column(name, ordered_text, nullable=False)
+            for name in ("org", "scope", "agent", "user_id", "name")
+        ),
+        *(
+            Column(name, BigInteger, nullable=False, server_default=text("0"))
+            for name in ("version", "at", "size", "pruned_before", "pruned_through", "erasures")
+        ),
+        UniqueConstraint("org", "scope", "agent", "user_id", "name", name="vfs_spaces_by_owner"),
+        sqlite_autoincrement=True,
+    )
+    Table(
+        "vfs_commits",
+        metadata,
+        Column("space", BigInteger, primary_key=True),
+        Column("version", BigInteger, primary_key=True),
+        Column("at", BigInteger, nullable=False),
+        Column("token", BigInteger),
+        *(Column(name, Text, nullable=False) for name in ("actor", "org", "agent", "user_id")),
+        *(Column(name, Text) for name in ("conversation", "reason", "approved_by")),
+        Index("vfs_commits_by_token", "space", "token", unique=True),
+        Index("vfs_commits_by_conversation", "space", "conversation"),
+        sqlite_with_rowid=False,
+    )
+    Table(
+        "vfs_entries",
+        metadata,
+        Column("space", BigInteger, primary_key=True),
+        Column("path", ordered_text, primary_key=True),
+        Column("depth", SmallInteger, nullable=False),
+        Column("kind", SmallInteger, nullable=False),
+        Column("size", BigInteger, nullable=False),
+        Column("version", BigInteger, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        Column("actor", Text, nullable=False),
+        Column("content", LargeBinary, nullable=False),
+        # Depth comes first so that no planner mistakes this for a way to look up a path.
+        Index("vfs_entries_by_depth", "depth", "space", "path"),
+    )
+    Table(
+        "vfs_changes",
+        metadata,
+        Column("space", BigInteger, primary_key=True),
+        Column("path", ordered_text, primary_key=True),
+        Column("version", BigInteger, primary_key=True),
+        Column("action", Text, nullable=False),
+        Column("kind", SmallInteger, nullable=False),
+        Column("size", BigInteger, nullable=False),
+        Column("other_path", ordered_text),
+        Column("replaced", LargeBinary),
+        Index("vfs_changes_by_version", "space", "version"),
+    )
+    Table(
+        "vfs_grep_segments",
+        metadata,
+        Column("space", BigInteger, primary_key=True),
+        Column("segment", BigInteger, primary_key=True),
+        Column("files", Integer, nullable=False),
+        Column("through", BigInteger, nullable=False),
+    )
+    Table(
+        "vfs_grep_pages",
+        metadata,
+        Column("space", BigInteger, primary_key=True),
+        Column("page", BigInteger, primary_key=True),
+        Column("data", LargeBinary, nullable=False),
+    )
+    return metadata
