@@ -1,0 +1,92 @@
+"""The tools that change files: write, edit, append, move and delete."""
+
+from typing import Annotated, Any
+
+from vfs._agent.view import AgentView
+from vfs._base import paths
+from vfs._files.session import Outcome
+from vfs.agent_tools._definition import tool
+from vfs.agent_tools._results import ToolResult, plural
+from vfs.store import Entry
+
+FilePath = Annotated[str, "Absolute path of the file."]
+Reason = Annotated[str | None, "Why, in one sentence. People see it in the history."]
+
+
+@tool(
+    """Create a file, or replace all of one. Folders are made as needed. Read a file before you
+    replace it; to change part of it, use edit."""
+)
+def write(
+    view: AgentView,
+    path: FilePath,
+    content: Annotated[str, "The whole text of the file."],
+    reason: Reason = None,
+) -> ToolResult:
+    outcome = view.write(path, content, reason)
+    verb = "Created" if outcome.value.old is None else "Replaced"
+    return _report(outcome, f"{verb} {outcome.value.path}.")
+
+
+@tool(
+    """Replace exact text in a file. old must match one place, including its spaces, unless
+    replace_all is set. Leave out the line numbers that read shows."""
+)
+def edit(
+    view: AgentView,
+    path: FilePath,
+    old: Annotated[str, "The text to replace."],
+    new: Annotated[str, "The text to put there; empty to remove it."],
+    replace_all: Annotated[bool, "Replace every match."] = False,
+    reason: Reason = None,
+) -> ToolResult:
+    outcome = view.edit(path, old, new, replace_all, reason)
+    done = outcome.value
+    where = "at" if done.replacements == 1 else f"in {done.replacements} places, from"
+    return _report(outcome, f"Edited {done.path} {where} line {done.line}.")
+
+
+@tool("Add text to the end of a file, starting on a new line. Creates the file if it is missing.")
+def append(
+    view: AgentView,
+    path: FilePath,
+    content: Annotated[str, "The text to add."],
+    reason: Reason = None,
+) -> ToolResult:
+    outcome = view.append(path, content, reason)
+    verb = "Created" if outcome.value.old is None else "Appended to"
+    return _report(outcome, f"{verb} {outcome.value.path}.")
+
+
+@tool("Rename or move a file or folder. It never replaces what is at the destination.")
+def move(
+    view: AgentView,
+    source: Annotated[str, "Absolute path to move."],
+    destination: Annotated[str, "Its whole new path, name included."],
+    reason: Reason = None,
+) -> ToolResult:
+    outcome = view.move(source, destination, reason)
+    return _report(outcome, f"Moved {_subject(source, outcome)} to {paths.normalize(destination)}.")
+
+
+@tool("Delete a file, or a folder.")
+def delete(
+    view: AgentView,
+    path: Annotated[str, "Absolute path to delete."],
+    recursive: Annotated[bool, "Needed for a folder that is not empty."] = False,
+    reason: Reason = None,
+) -> ToolResult:
+    outcome = view.delete(path, recursive, reason)
+    return _report(outcome, f"Deleted {_subject(path, outcome)}.")
+
+
+def _subject(raw: str, outcome: Outcome[list[Entry]]) -> str:
+    path = paths.normalize(raw)
+    files = [entry.path for entry in outcome.value if not entry.is_folder]
+    return path if files == [path] else f"{path}/ ({plural(len(files), 'file')})"
+
+
+def _report(outcome: Outcome[Any], done: str) -> ToolResult:
+    if not outcome.paths:
+        return ToolResult(True, "Nothing changed: it is already like that.")
+    return ToolResult(True, done, outcome.paths)

@@ -1,0 +1,112 @@
+"""The tools that show files: ls, read and glob."""
+
+from typing import Annotated
+
+from vfs._agent.view import AgentView
+from vfs._text import lines
+from vfs.agent_tools._definition import Least, tool
+from vfs.agent_tools._results import PAGE_CHARS, ToolResult, notice, page, plural
+from vfs.errors import InvalidInputError
+from vfs.store import Entry
+
+Offset = Annotated[int, "Number of the first result to show.", Least(1)]
+Limit = Annotated[int, "Most results to show.", Least(1)]
+
+
+@tool("List a folder of your memory. Folders end in /; files show their size in bytes.")
+def ls(
+    view: AgentView,
+    path: Annotated[str, "Absolute path of the folder."] = "/",
+    offset: Offset = 1,
+    limit: Limit = 500,
+) -> ToolResult:
+    def line_of(entry: Entry) -> str:
+        return f"{entry.path}/" if entry.is_folder else f"{entry.path}\t{entry.size}"
+
+    return page(
+        view.ls(path),
+        offset,
+        limit,
+        line_of=line_of,
+        path_of=lambda entry: entry.path,
+        when_empty="The folder is empty.",
+    )
+
+
+@tool(
+    """Find files by name. A pattern with no slash, such as *.md, matches at any depth. One with a
+    slash is relative to path. * and ? stay within a name, ** spans folders, and [ab] and {a,b}
+    give alternatives. Case matters."""
+)
+def glob(
+    view: AgentView,
+    pattern: Annotated[str, "For example *.md or skills/**/SKILL.md."],
+    path: Annotated[str, "Folder to search."] = "/",
+    offset: Offset = 1,
+    limit: Limit = 500,
+) -> ToolResult:
+    return page(
+        (entry.path for entry in view.glob(pattern, path)),
+        offset,
+        limit,
+        line_of=str,
+        path_of=str,
+        when_empty="No files match.",
+    )
+
+
+@tool(
+    """Read a text file. Each line is shown as its number, a tab and its text. A line in [brackets]
+    with no number is a notice, not content."""
+)
+def read(
+    view: AgentView,
+    path: Annotated[str, "Absolute path of the file."],
+    offset: Annotated[int, "First line to show.", Least(1)] = 1,
+    limit: Annotated[int, "Most lines to show.", Least(1)] = 2000,
+    column: Annotated[int, "Character at which to resume a very long line.", Least(1)] = 1,
+) -> ToolResult:
+    file = view.read(path)
+    if lines.is_binary(file.content):
+        raise InvalidInputError(
+            f"{file.path} is binary ({plural(file.size, 'byte')}), so it cannot be shown as text."
+        )
+    rows = lines.split(lines.decode(file.content))
+    if not rows:
+        return ToolResult(True, notice("The file is empty."), [file.path])
+    if offset > len(rows):
+        raise InvalidInputError(
+            f"offset {offset} is past the end: {file.path} has {plural(len(rows), 'line')}."
+        )
+    if column > max(1, len(rows[offset - 1])):
+        length = plural(len(rows[offset - 1]), "character")
+        raise InvalidInputError(f"column {column} is past the end: line {offset} has {length}.")
+    shown = _numbered_page(rows, offset, limit, column)
+    if not lines.is_utf8(file.content):
+        shown.append(notice("Not UTF-8, so it can be replaced with write but not edited."))
+    return ToolResult(True, "\n".join(shown), [file.path])
+
+
+def _numbered_page(rows: list[str], offset: int, limit: int, column: int) -> list[str]:
+    first = rows[offset - 1][column - 1 :]
+    if len(first) > PAGE_CHARS:
+        return [
+            f"{offset}\t{first[:PAGE_CHARS]}",
+            notice(
+                f"Line {offset} of {len(rows)} has {len(rows[offset - 1])} characters. "
+                f"Continue with offset={offset}, column={column + PAGE_CHARS}."
+            ),
+        ]
+    shown = [f"{offset}\t{first}"]
+    size = len(first)
+    for number, row in enumerate(rows[offset : offset + limit - 1], start=offset + 1):
+        line = f"{number}\t{row}"
+        if (size := size + len(line) + 1) > PAGE_CHARS:
+            break
+        shown.append(line)
+    last = offset + len(shown) - 1
+    if last < len(rows):
+        shown.append(
+            notice(f"Lines {offset}-{last} of {len(rows)}. Continue with offset={last + 1}.")
+        )
+    return shown

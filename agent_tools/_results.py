@@ -1,0 +1,61 @@
+"""What a tool returns, and how a long answer is cut into pages."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+
+#: Leaves room for notices under the documented 80,000 characters.
+PAGE_CHARS = 70_000
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """`text` is for the model. `paths` are those that a listing shows or a change touched."""
+
+    ok: bool
+    text: str
+    paths: list[str] = field(default_factory=list)
+    proposal_id: str | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def notice(text: str) -> str:
+    """Content lines start with a number or a path, so a bracket is never mistaken for one."""
+    return f"[{text}]"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def page(
+    items: Iterable[T],
+    offset: int,
+    limit: int,
+    *,
+    line_of: Callable[[T], str],
+    path_of: Callable[[T], str],
+    when_empty: str,
+) -> ToolResult:
+    """Show `limit` items from number `offset`, and say how to get the rest."""
+    remaining = iter(items)
+    skipped = sum(1 for _ in islice(remaining, offset - 1))
+    shown: list[str] = []
+    paths: dict[str, None] = {}
+    size = 0
+    for item in remaining:
+        if len(shown) == limit or (size := size + len(line := line_of(item)) + 1) > PAGE_CHARS:
+            following = offset + len(shown)
+            shown.append(notice(f"There are more. Continue with offset={following}."))
+            break
+        shown.append(line)
+        paths[path_of(item)] = None
+    if not shown:
+        past_end = f"offset {offset} is past the end: there are {skipped:,} in all."
+        shown.append(notice(past_end if skipped else when_empty))
+    return ToolResult(True, "\n".join(shown), list(paths))

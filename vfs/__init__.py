@@ -1,0 +1,30 @@
+"""An AI agent's memory as files, stored in a database."""
+
+from vfs import errors
+from vfs._admin import Admin, GcReport, PurgeReport, RemainingLine, admin
+from vfs._base.limits import Limits
+from vfs._files.mounts import Mount
+from vfs._fsspec.filesystem import FileSystem
+from vfs._history.blame import BlamedLine
+from vfs._history.versions import Version
+from vfs._workspace import Workspace, connect
+from vfs.errors import VfsError
+from vfs.store import Space
+
+__all__ = [
+    "Admin",
+    "BlamedLine",
+    "FileSystem",
+    "GcReport",
+    "Limits",
+    "Mount",
+    "PurgeReport",
+    "RemainingLine",
+    "Space",
+    "Version",
+    "VfsError",
+    "Workspace",
+    "admin",
+    "connect",
+    "errors",
+]

@@ -1,0 +1,191 @@
+"""The operator's handle across spaces."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import groupby
+from typing import Any
+
+from vfs._base import clock, paths
+from vfs._base.ids import Id, as_id, as_optional_id
+from vfs._files.draft import Draft
+from vfs._files.finding import read_files
+from vfs._files.mounts import Mounted, MountTable
+from vfs._files.session import Session
+from vfs._files.settings import Settings
+from vfs._history import blame
+from vfs._text import lines
+from vfs.errors import AlreadyExistsError, InvalidInputError, NotFoundError
+from vfs.store import Revision, Space, SpaceInfo, Store
+from vfs.store._registry import open_store
+
+#: Told how many steps are done, and how many there are.
+Progress = Callable[[int, int], object]
+
+_NOT_GIVEN: Any = object()  # so that a variable that is None never widens a purge to a whole org
+
+
+@dataclass(frozen=True)
+class RemainingLine:
+    """A line in a shared space that a purged user wrote, or that an agent wrote for them."""
+
+    space: Space
+    path: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class PurgeReport:
+    spaces: list[Space]
+    anonymised_commits: int
+    remaining_lines: list[RemainingLine]
+
+
+@dataclass(frozen=True)
+class GcReport:
+    scratch_files: int
+    versions: int
+
+
+def admin(store: object = None, *, actor: Id | None = None) -> "Admin":
+    """Work across all the spaces of a store, which is named as for `connect`."""
+    return Admin(open_store(store), as_optional_id(actor, "actor"))
+
+
+class Admin:
+    def __init__(self, store: Store, actor: str | None) -> None:
+        self.store = store
+        self._actor = actor
+
+    def spaces(self, org: Id | None = None) -> list[SpaceInfo]:
+        return list(self.store.spaces(as_optional_id(org, "org")))
+
+    def orgs(self) -> list[str]:
+        return sorted({info.space.org for info in self.spaces()} - {""})
+
+    def agents(self, org: Id) -> list[str]:
+        return sorted({info.space.agent for info in self.spaces(as_id(org, "org"))} - {""})
+
+    def users(self, org: Id) -> list[str]:
+        return sorted({info.space.user for info in self.spaces(as_id(org, "org"))} - {""})
+
+    def clone(self, org: Id, agent: Id, to_agent: Id, *, to_org: Id | None = None) -> int:
+        """Start a new agent with another's current files, and count them."""
+        source = Space.of_agent(org, agent)
+        target = Space.of_agent(org if to_org is None else to_org, to_agent)
+        tree = self._session(source).committed
+        if not (entries := list(tree.scan(paths.ROOT, recursive=True))):
+            raise NotFoundError(f"The agent {source.agent!r} of {source.org!r} has no files.")
+        files = list(read_files(tree, (entry.path for entry in entries)))
+
+        def plan(draft: Draft) -> None:
+            if not draft.is_empty(paths.ROOT):
+                raise AlreadyExistsError(f"The agent {target.agent!r} has files. Use a new name.")
+            draft.put_all([*(entry for entry in entries if entry.is_folder), *files])
+
+        self._session(target).change(plan, f"Cloned from {source.agent}")
+        return len(files)
+
+    def purge(
+        self,
+        org: Id,
+        *,
+        agent: Id = _NOT_GIVEN,
+        user: Id = _NOT_GIVEN,
+        progress: Progress | None = None,
+    ) -> PurgeReport:
+        """Erase one user or one agent of an org, or else the whole org. It cannot be undone."""
+        org = as_id(org, "org")
+        if agent is not _NOT_GIVEN and user is not _NOT_GIVEN:
+            raise InvalidInputError("Purge a user or an agent, not both at once.")
+        agent_id = None if agent is _NOT_GIVEN else as_id(agent, "agent")
+        user_id = None if user is _NOT_GIVEN else as_id(user, "user")
+
+        purged: list[Space] = []
+        remaining: list[RemainingLine] = []
+        anonymised = 0
+        # A space of another org can hold their commits too, if one of theirs mounted it.
+        for space in _reporting([info.space for info in self.spaces()], progress):
+            if (
+                space.org == org
+                and agent_id in (None, space.agent)
+                and user_id in (None, space.user)
+            ):
+                self.store.purge(space)
+                purged.append(space)
+            elif agent_id is None:
+                if user_id is not None and space.org in (org, ""):
+                    remaining += self._lines_by(space, org, user_id)
+                anonymised += self.store.anonymise(space, org, user_id)
+        self.store.scrub()
+        return PurgeReport(purged, anonymised, remaining)
+
+    def gc(
+        self,
+        *,
+        scratch: timedelta = timedelta(days=7),
+        history: timedelta | None = None,
+        org: Id | None = None,
+        progress: Progress | None = None,
+    ) -> GcReport:
+        """Delete scratch left alone for that long and, only if asked, versions past that age."""
+        scratch_cutoff = clock.ago(scratch)
+        history_cutoff = None if history is None else clock.ago(history)
+        files = versions = 0
+        for space in _reporting([info.space for info in self.spaces(org)], progress):
+            if space.scope == "scratch":
+                files += self._expire_scratch(space, scratch_cutoff)
+                self.store.prune(space, clock.now() + 1)
+            elif history_cutoff is not None:
+                versions += self.store.prune(space, history_cutoff)
+        return GcReport(files, versions)
+
+    def _session(self, space: Space) -> Session:
+        """One whole space, with no name reserved."""
+        settings = Settings(
+            self.store,
+            org=space.org or "default",
+            agent=space.agent or "default",
+            actor=self._actor,
+        )
+        return Session(settings, MountTable({"/": Mounted("/", self.store, space, "allow")}))
+
+    def _lines_by(self, space: Space, org: str, user: str) -> Iterator[RemainingLine]:
+        def is_theirs(revision: Revision) -> bool:
+            author = revision.author
+            return author.org == org and user in (author.user, author.actor)
+
+        if not any(map(is_theirs, self.store.log(space, paths.ROOT, recursive=True))):
+            return
+        session = self._session(space)
+        everything = (e.path for e in session.committed.scan(paths.ROOT, recursive=True))
+        for file in read_files(session.committed, everything):
+            if not lines.is_binary(file.content):
+                traced = blame.trace(session.mounts.require(file.path), file)
+                for number, (text, revision) in enumerate(traced, start=1):
+                    if revision is not None and is_theirs(revision):
+                        yield RemainingLine(space, file.path, number, text)
+
+    def _expire_scratch(self, space: Space, cutoff: int) -> int:
+        """A conversation's files expire together, once none has changed since the cutoff."""
+
+        def plan(draft: Draft) -> int:
+            expired = 0
+            entries = draft.view.scan(paths.ROOT, recursive=True)
+            for _, group in groupby(list(entries), key=lambda entry: entry.path.split("/")[1]):
+                own = list(group)
+                if max(entry.at for entry in own) < cutoff:
+                    for entry in (entry for entry in own if paths.depth(entry.path) == 2):
+                        draft.remove(entry.path, recursive=True)
+                    expired += sum(not entry.is_folder for entry in own)
+            return expired
+
+        return self._session(space).change(plan).value
+
+
+def _reporting(spaces: Sequence[Space], progress: Progress | None) -> Iterator[Space]:
+    for done, space in enumerate(spaces, start=1):
+        yield space
+        if progress is not None:
+            progress(done, len(spaces))

@@ -1,0 +1,1 @@
+"""Mounts, and the one path by which every change becomes a commit."""

@@ -1,0 +1,142 @@
+"""The one write path. Every change, by anyone, is a plan that `Session.change` runs."""
+
+import random
+import time
+from collections.abc import Callable, Collection
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
+
+from vfs._base.ids import as_reason
+from vfs._files import batches
+from vfs._files.draft import Draft, RaceError, visible
+from vfs._files.mounts import MountTable
+from vfs._files.rules import Rules
+from vfs._files.settings import Settings
+from vfs._files.trees import MountedTree, Span, Tree
+from vfs.errors import ConflictError
+from vfs.store import WHOLE, Author, Entry
+
+T = TypeVar("T")
+
+#: Stages a change. It is run again on a fresh draft after each lost race.
+Plan = Callable[[Draft], T]
+
+_RETRY_SECONDS = 60.0
+_LONGEST_PAUSE = 0.1
+
+
+@dataclass
+class Outcome(Generic[T]):
+    value: T  # what the plan returned
+    paths: list[str] = field(default_factory=list)  # those that changed
+    versions: dict[str, int] = field(default_factory=dict)  # of the commits, by mount point
+
+
+class Deferral(Protocol):
+    """Holds a session's changes back, to commit them together."""
+
+    @property
+    def is_open(self) -> bool: ...
+
+    def view(self) -> Tree: ...
+
+    def fetch(self, wanted: Collection[str], span: Span) -> dict[str, Entry]: ...
+
+    def add(self, plan: Plan[T], reason: str | None) -> Outcome[T]: ...
+
+
+#: The open transactions of this thread or task, by `Session.key`.
+deferrals: ContextVar[dict[object, Deferral]] = ContextVar("vfs_transactions", default={})  # noqa: B039
+
+
+class Session:
+    """A person's access to a workspace."""
+
+    rules: Rules | None = None
+    conversation: str | None = None
+
+    def __init__(self, settings: Settings, mounts: MountTable | None = None) -> None:
+        self.settings = settings
+        self.mounts = mounts or settings.mounts
+        self.committed = MountedTree(self.mounts)
+        self.actor = settings.actor
+
+    @property
+    def key(self) -> object:
+        """Equal for sessions that are the same author in the same spaces."""
+        return (self.actor, self.conversation, *self.mounts)
+
+    def author(self, reason: str | None = None) -> Author:
+        s = self.settings
+        return Author(self.actor, s.org, s.agent, s.user or "", self.conversation, reason)
+
+    def view(self) -> Tree:
+        deferral = self.deferral()
+        return deferral.view() if deferral else visible(self.base(), self.rules)
+
+    def fetch(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]:
+        """Read content that a change may go on to depend on."""
+        deferral = self.deferral()
+        return deferral.fetch(wanted, span) if deferral else self.view().read(wanted, span)
+
+    def change(self, plan: Plan[T], reason: str | None = None) -> Outcome[T]:
+        reason = as_reason(reason)
+        if deferral := self.deferral():
+            return deferral.add(plan, reason)
+        return self.change_as(self.author(reason), plan)
+
+    def change_as(self, author: Author, plan: Plan[T]) -> Outcome[T]:
+        def attempt() -> Outcome[T]:
+            draft = self.draft()
+            return self.land(draft, plan(draft), author)
+
+        return retrying(attempt)
+
+    def deferral(self) -> Deferral | None:
+        found = current.get(self.key) if (current := deferrals.get()) else None
+        return found if found and found.is_open else None
+
+    def base(self) -> Tree:
+        return self.committed
+
+    def draft(self) -> Draft:
+        return Draft(self.base(), self.mounts, self.settings.limits, self.rules)
+
+    def land(
+        self, draft: Draft, value: T, author: Author, also_unchanged: Collection[str] = ()
+    ) -> Outcome[T]:
+        outcome = Outcome(value)
+        for batch in batches.split(draft, also_unchanged):
+            try:
+                version = batch.commit(author, self.settings.limits.space_bytes)
+            except RaceError as error:
+                if outcome.versions and batch.gives_away:
+                    raise ConflictError(
+                        f"{error} The files were copied to their new place, and none was removed "
+                        "from the old one. Compare the two.",
+                        error.path,
+                    ) from None
+                raise
+            outcome.versions[batch.mount.path] = version
+            outcome.paths += [batch.mount.outer(change.path) for change in batch.changes]
+        return outcome
+
+
+def retrying(attempt: Callable[[], T]) -> T:
+    """Repeat after each lost race, with a random pause so that rivals fall out of step."""
+    deadline = time.monotonic() + _RETRY_SECONDS
+    pause = 0.001
+    while True:
+        try:
+            return attempt()
+        except RaceError as error:
+            if time.monotonic() > deadline:
+                raise ConflictError(
+                    f"{error} That kept happening for {_RETRY_SECONDS:g} s. Try again.", error.path
+                ) from None
+        time.sleep(_jitter.uniform(0, pause))
+        pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+_jitter = random.SystemRandom()  # forked or seeded processes must not pause alike

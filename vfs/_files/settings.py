@@ -1,0 +1,127 @@
+"""The checked arguments of `vfs.connect`."""
+
+import getpass
+from collections.abc import Mapping
+from datetime import tzinfo
+from typing import Any
+
+from vfs._base import paths
+from vfs._base.ids import Id, as_id, as_optional_id
+from vfs._base.limits import Limits
+from vfs._files.mounts import Mount, Mounted, MountTable
+from vfs._files.rules import Access, Rules
+from vfs.errors import ConfigurationError
+from vfs.store import Space
+from vfs.store._registry import locate, open_store
+
+
+class Settings:
+    def __init__(
+        self,
+        store: object = None,
+        *,
+        org: Id = "default",
+        agent: Id = "default",
+        user: Id | None = None,
+        actor: Id | None = None,
+        review: bool = True,
+        rules: Mapping[str, Access] | None = None,
+        mounts: Mapping[str, Mount | None] | None = None,
+        timezone: str | tzinfo | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        store = locate(store)
+        self.store = open_store(store)
+        self.org = as_id(org, "org")
+        self.agent = as_id(agent, "agent")
+        self.user = as_optional_id(user, "user")
+        self.actor = as_optional_id(actor, "actor") or self.user or login_name()
+        self.rules = Rules(_expect(rules or {}, Mapping, "rules"), review=_flag(review))
+        self.limits: Limits = _expect(limits or Limits(), Limits, "limits")
+        self.timezone = _zone(timezone)
+        mounts = _expect(mounts or {}, Mapping, "mounts")
+        self.has_scratch = "/scratch" not in map(paths.normalize, mounts)
+        self.mounts = self._mount_table(mounts)
+        #: Enough to make these settings again in another process.
+        self.arguments: dict[str, Any] = {
+            "store": store if isinstance(store, str) else self.store,
+            "org": self.org,
+            "agent": self.agent,
+            "user": self.user,
+            "actor": self.actor,
+            "review": review,
+            "rules": dict(rules) if rules else None,
+            "mounts": dict(mounts) or None,
+            "timezone": timezone,
+            "limits": limits,
+        }
+
+    def private_space(self, scope: str) -> Space:
+        return Space(scope, self.org, self.agent, self.user or "")
+
+    def _mount_table(self, extra: Mapping[str, Mount | None]) -> MountTable:
+        wanted: dict[str, Mount | None] = {
+            "/": Mount("agent"),
+            "/user": Mount("user") if self.user else None,
+            "/org": Mount("org", access="readonly"),
+            "/conversations": Mount(self.private_space("conversations"), access="readonly"),
+            "/scratch": None,
+        }
+        wanted.update((paths.normalize(path), mount) for path, mount in extra.items())
+        table = {path: None if m is None else self._resolve(path, m) for path, m in wanted.items()}
+        places: dict[object, str] = {}
+        for mount in filter(None, table.values()):
+            first = places.setdefault((mount.store, mount.space), mount.path)
+            if first != mount.path:
+                raise ConfigurationError(
+                    f"{first} and {mount.path} mount the same space. Map one of them to None."
+                )
+        return MountTable(table)
+
+    def _resolve(self, path: str, mount: Mount) -> Mounted:
+        space = _expect(mount, Mount, f"mounts[{path!r}]").space
+        if space == "agent":
+            space = Space("agent", self.org, agent=self.agent)
+        elif space == "org":
+            space = Space("org", self.org)
+        elif space == "user":
+            if self.user is None:
+                raise ConfigurationError(f"{path} mounts the user's space, so pass user=.")
+            space = Space("user", self.org, user=self.user)
+        elif isinstance(space, str):
+            space = Space.of_team(self.org, space)
+        store = self.store if mount.store is None else open_store(mount.store)
+        return Mounted(path, store, space, mount.access, is_foreign=space.org != self.org)
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
+
+
+def _expect(value: Any, kind: type, name: str) -> Any:
+    if not isinstance(value, kind):
+        raise ConfigurationError(f"{name} must be a {kind.__name__}, not {type(value).__name__}.")
+    return value
+
+
+def _flag(review: object) -> bool:
+    # Strictly, since None or "" from a missing setting must not turn approval off.
+    if not isinstance(review, bool):
+        raise ConfigurationError(f"review is True or False, not {review!r}.")
+    return review
+
+
+def _zone(timezone: str | tzinfo | None) -> tzinfo | None:
+    if timezone is None or isinstance(timezone, tzinfo):
+        return timezone
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(timezone)
+    except (KeyError, ValueError, TypeError, OSError):
+        raise ConfigurationError(
+            f"{timezone!r} is not a time zone. Use a name such as 'Asia/Taipei' or 'UTC'."
+        ) from None

@@ -1,0 +1,107 @@
+"""Several operations as one commit."""
+
+import os
+import threading
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any, TypeVar
+
+from vfs._files.draft import Draft, version_of
+from vfs._files.session import Outcome, Plan, Session, deferrals, retrying
+from vfs._files.trees import Overlay, Span, Tree
+from vfs.errors import ConflictError, InvalidInputError
+from vfs.store import Entry
+
+T = TypeVar("T")
+
+
+class Transaction:
+    """Belongs to the thread or task that starts it, and to the tasks which that one starts.
+
+    Files read in it must be unchanged when it commits. Writes and appends that read nothing are
+    simply made again on top of whatever won the race.
+    """
+
+    def __init__(self, session: Session, reason: str | None = None) -> None:
+        self.reason = reason
+        self._session = session
+        self._plans: list[Plan[Any]] = []
+        self._read: dict[str, int] = {}
+        self._mount: str | None = None
+        self._refusal: InvalidInputError | None = None
+        self._lock = threading.RLock()
+        self._pid: int | None = os.getpid()
+        deferrals.set({**deferrals.get(), session.key: self})
+
+    @cached_property
+    def _draft(self) -> Draft:
+        return self._session.draft()
+
+    @property
+    def is_open(self) -> bool:
+        return self._pid == os.getpid()
+
+    def view(self) -> Tree:
+        with self._lock:
+            return self._draft.view
+
+    def fetch(self, wanted: Collection[str], span: Span) -> dict[str, Entry]:
+        with self._lock:
+            draft = self._draft
+            found = {path: draft.entry(path) for path in wanted}
+            self._read.update((p, version_of(draft.before[p])) for p in wanted if p in draft.before)
+            return Overlay(draft.view, found).read(wanted, span)
+
+    def add(self, plan: Plan[T], reason: str | None) -> Outcome[T]:
+        with self._lock, self._draft.all_or_nothing():
+            value = plan(self._draft)
+            self._keep_to_one_space(self._draft.just_staged())
+            self._plans.append(plan)
+            self.reason = self.reason or reason
+            return Outcome(value)
+
+    def refuse(self, why: str) -> InvalidInputError:
+        """Make the commit fail too, so that catching an error cannot save half of the work."""
+        self._refusal = InvalidInputError(why)
+        return self._refusal
+
+    def close(self) -> None:
+        """Stop taking operations. Without a `commit` they are discarded."""
+        self._pid = None
+        deferrals.set({key: other for key, other in deferrals.get().items() if other is not self})
+
+    def commit(self) -> Outcome[None]:
+        if self._refusal is not None:
+            raise self._refusal
+        drafts = [self._draft]
+
+        def attempt() -> Outcome[None]:
+            draft = drafts.pop() if drafts else self._replay()
+            return self._session.land(draft, None, self._session.author(self.reason), self._read)
+
+        with self._lock:
+            return retrying(attempt)
+
+    def _replay(self) -> Draft:
+        draft = self._session.draft()
+        draft.load(self._read)
+        for path, version in self._read.items():
+            if version_of(draft.before[path]) != version:
+                raise ConflictError(
+                    f"{path} changed after this transaction read it. Nothing was written. "
+                    "Run the transaction again.",
+                    path,
+                )
+        for plan in self._plans:
+            plan(draft)
+        return draft
+
+    def _keep_to_one_space(self, staged: Collection[str]) -> None:
+        points = {self._session.mounts.require(path).path for path in staged}
+        points.update(filter(None, [self._mount]))
+        if len(points) > 1:
+            raise self.refuse(
+                "A transaction changes one space, and this one changes the mounts "
+                f"{' and '.join(sorted(points))}. Nothing was written. Use one for each."
+            )
+        self._mount = next(iter(points), None)

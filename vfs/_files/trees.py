@@ -1,0 +1,192 @@
+"""Reading a workspace: its mounted spaces as one tree, and layers over that tree."""
+
+import heapq
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+
+from vfs._base import paths
+from vfs._files.mounts import Mounted, MountTable
+from vfs._text.literals import Needles
+from vfs.errors import IsAFolderError, NotAFolderError, NotFoundError
+from vfs.store import FOLDER, NO_CONTENT, WHOLE, Entry
+
+Span = tuple[int, int]
+
+_FIRST_PAGE = 1000
+
+
+def not_found(path: str) -> NotFoundError:
+    return NotFoundError(f"{path} does not exist.", path)
+
+
+def as_file(path: str, entry: Entry | None) -> Entry:
+    if entry is None:
+        raise not_found(path)
+    if entry.is_folder:
+        raise IsAFolderError(f"{path} is a folder, not a file.", path)
+    return entry
+
+
+def as_folder(path: str, entry: Entry | None) -> Entry:
+    if entry is None:
+        raise not_found(path)
+    if not entry.is_folder:
+        raise NotAFolderError(f"{path} is a file, not a folder.", path)
+    return entry
+
+
+class Tree(ABC):
+    """Takes and gives normalised workspace paths."""
+
+    @abstractmethod
+    def read(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]: ...
+
+    @abstractmethod
+    def scan(self, folder: str, *, recursive: bool, containing: str = "") -> Iterator[Entry]:
+        """The entries in `folder`, by path. `containing` is a hint, which may be ignored."""
+
+    @abstractmethod
+    def candidates(self, folder: str, needles: Needles) -> Sequence[str]: ...
+
+    def stat(self, path: str) -> Entry | None:
+        return self.read([path], NO_CONTENT).get(path)
+
+    def file(self, path: str, span: Span = WHOLE) -> Entry:
+        return as_file(path, self.read([path], span).get(path))
+
+    def listing(self, path: str, *, recursive: bool = False) -> Iterator[Entry]:
+        """What is in a folder, or the file itself. Only an empty folder lists nothing."""
+        entries = self.scan(path, recursive=recursive)
+        if first := next(entries, None):
+            yield first
+            yield from entries
+        elif (entry := self.stat(path)) is None:
+            raise not_found(path)
+        elif not entry.is_folder:
+            yield entry
+
+
+class MountedTree(Tree):
+    """The committed files."""
+
+    def __init__(self, mounts: MountTable) -> None:
+        self._mounts = mounts
+
+    def read(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]:
+        found = {path: Entry(path, FOLDER) for path in wanted if path in self._mounts.fixed}
+        by_mount: defaultdict[Mounted, list[str]] = defaultdict(list)
+        for path in wanted:
+            if (mount := self._mounts.find(path)) and path != mount.path:
+                by_mount[mount].append(mount.inner(path))
+        for mount, inner in by_mount.items():
+            for entry in _outer(mount, mount.store.read(mount.space, inner, span)):
+                found[entry.path] = entry
+        return found
+
+    def scan(self, folder: str, *, recursive: bool, containing: str = "") -> Iterator[Entry]:
+        sources: list[Iterator[Entry]] = [
+            self._scan_mount(mount, inner, recursive, containing)
+            for mount, inner in self._mounts.covering(folder)
+            if recursive or not paths.is_inside(mount.path, folder)
+        ]
+        if fixed := _within(self._mounts.fixed, folder, recursive):
+            sources.append(Entry(path, FOLDER) for path in fixed)
+        return sources[0] if len(sources) == 1 else _merged(sources)
+
+    def candidates(self, folder: str, needles: Needles) -> Sequence[str]:
+        found: list[str] = []
+        for mount, inner in self._mounts.covering(folder):
+            shadows = self._mounts.shadows(mount)
+            inside = mount.store.candidates(mount.space, inner, needles)
+            outside = inside if mount.path == mount.folder else map(mount.outer, inside)
+            found += (path for path in outside if not (path + "/").startswith(shadows))
+        return sorted(found)
+
+    def _scan_mount(
+        self, mount: Mounted, folder: str, recursive: bool, containing: str
+    ) -> Iterator[Entry]:
+        shadows = self._mounts.shadows(mount)
+        containing = "" if containing in mount.path else containing
+        after, limit = "", _FIRST_PAGE
+        while True:
+            page = mount.store.list(
+                mount.space,
+                folder,
+                recursive=recursive,
+                containing=containing,
+                after=after,
+                limit=limit,
+            )
+            yield from (e for e in _outer(mount, page) if not (e.path + "/").startswith(shadows))
+            if len(page) < limit:
+                return
+            after, limit = page[-1].path, min(4 * limit, 16 * _FIRST_PAGE)
+
+
+class Overlay(Tree):
+    """A tree with some entries put in, and those mapped to `None` taken out."""
+
+    def __init__(self, base: Tree, staged: dict[str, Entry | None]) -> None:
+        self.base = base
+        self.staged = staged
+
+    def read(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]:
+        found = self.base.read([path for path in wanted if path not in self.staged], span)
+        for path in wanted:
+            if entry := self.staged.get(path):
+                found[path] = entry._replace(content=entry.content[span[0] : span[0] + span[1]])
+        return found
+
+    def scan(self, folder: str, *, recursive: bool, containing: str = "") -> Iterator[Entry]:
+        below = self.base.scan(folder, recursive=recursive, containing=containing)
+        if not (
+            own := {path: self.staged[path] for path in _within(self.staged, folder, recursive)}
+        ):
+            return below
+        return heapq.merge(filter(None, own.values()), (e for e in below if e.path not in own))
+
+    def candidates(self, folder: str, needles: Needles) -> Sequence[str]:
+        below = self.base.candidates(folder, needles)
+        own = _within(self.staged, folder, recursive=True)
+        return sorted({*below, *own}) if own else below
+
+
+class Filtered(Tree):
+    """A tree in which hidden paths do not exist."""
+
+    def __init__(self, base: Tree, hides: Callable[[str], bool]) -> None:
+        self._base = base
+        self._hides = hides
+
+    def read(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]:
+        return self._base.read([path for path in wanted if not self._hides(path)], span)
+
+    def scan(self, folder: str, *, recursive: bool, containing: str = "") -> Iterator[Entry]:
+        entries = self._base.scan(folder, recursive=recursive, containing=containing)
+        return (entry for entry in entries if not self._hides(entry.path))
+
+    def candidates(self, folder: str, needles: Needles) -> Sequence[str]:
+        return self._base.candidates(folder, needles)  # reading them is what hides
+
+
+def _outer(mount: Mounted, entries: Iterable[Entry]) -> Iterable[Entry]:
+    if mount.is_foreign:  # an entry does not say which org its actor belongs to
+        entries = (entry._replace(actor="") for entry in entries)
+    if mount.path == mount.folder:
+        return entries
+    return (Entry(mount.outer(entry.path), *entry[1:]) for entry in entries)
+
+
+def _within(candidates: Iterable[str], folder: str, recursive: bool) -> list[str]:
+    inside = (path for path in candidates if paths.is_inside(path, folder))
+    return sorted(path for path in inside if recursive or paths.parent(path) == folder)
+
+
+def _merged(sources: list[Iterator[Entry]]) -> Iterator[Entry]:
+    """Sorted, and with one entry for a path that is both stored and above a mount."""
+    previous = None
+    for entry in heapq.merge(*sources, key=lambda entry: entry.path):
+        if entry.path != previous:
+            yield entry
+        previous = entry.path

@@ -1,0 +1,50 @@
+"""How a filesystem is written down, for other processes and for people."""
+
+import dataclasses
+from typing import Any
+
+from vfs._base.limits import Limits
+from vfs._files.mounts import Mount
+from vfs._files.session import Session
+from vfs.store import Space
+from vfs.store._registry import open_store
+
+
+def public_options(session: Session) -> dict[str, Any]:
+    """The filesystem's arguments as JSON values, with no password."""
+    settings = session.settings
+    options = {**settings.arguments, "store": settings.store.url}
+    if options["mounts"]:
+        options["mounts"] = {p: m and _mount_as_json(m) for p, m in options["mounts"].items()}
+    if options["limits"]:
+        options["limits"] = dataclasses.asdict(options["limits"])
+    if options["timezone"]:
+        options["timezone"] = str(options["timezone"])
+    options["conversation"] = session.conversation
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def revive(options: dict[str, Any]) -> dict[str, Any]:
+    """Undo `public_options`, and leave ordinary arguments as they are."""
+    options = dict(options)
+    if isinstance(options.get("limits"), dict):
+        options["limits"] = Limits(**options["limits"])
+    if isinstance(options.get("mounts"), dict):
+        options["mounts"] = {
+            path: _mount_from_json(mount) if isinstance(mount, dict) else mount
+            for path, mount in options["mounts"].items()
+        }
+    return options
+
+
+def _mount_as_json(mount: Mount) -> dict[str, Any]:
+    return {
+        "space": mount.space if isinstance(mount.space, str) else list(mount.space),
+        "store": None if mount.store is None else open_store(mount.store).url,
+        "access": mount.access,
+    }
+
+
+def _mount_from_json(fields: dict[str, Any]) -> Mount:
+    space = fields["space"]
+    return Mount(**{**fields, "space": Space(*space) if isinstance(space, list) else space})

@@ -1,0 +1,182 @@
+"""Copying, moving and removing many paths. Each call is one commit in each space it touches."""
+
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from fsspec.implementations.local import LocalFileSystem, make_path_posix
+
+from vfs._base import paths
+from vfs._base.limits import check_file_size
+from vfs._files.draft import Draft
+from vfs._files.finding import read_files
+from vfs._files.session import Session
+from vfs._files.trees import Tree
+from vfs._fsspec import expanding
+from vfs._fsspec.expanding import Found, Named, TreeSource, each, is_one, strip_protocol
+from vfs.errors import InvalidPathError, IsAFolderError
+from vfs.store import EXECUTABLE, FILE, FOLDER, Entry
+
+Pairs = list[tuple[Found, str]]
+
+
+class LocalSource:
+    """Links to files are read through. Links to folders are not entered, so none can loop."""
+
+    def normalize(self, path: paths.PathLike) -> str:
+        return str(LocalFileSystem._strip_protocol(os.fspath(path)))
+
+    def stat(self, path: str) -> Found | None:
+        return Found(path, Path(path).is_dir()) if Path(path).exists() else None
+
+    def glob(self, pattern: str, maxdepth: int | None) -> list[Found]:
+        return self._found(LocalFileSystem().glob(pattern, maxdepth=maxdepth))
+
+    def below(self, folder: str, maxdepth: int | None) -> list[Found]:
+        return self._found(
+            LocalFileSystem().find(folder, maxdepth, withdirs=True, on_error="raise")
+        )
+
+    def _found(self, names: Iterable[str]) -> list[Found]:
+        return [Found(name, Path(name).is_dir()) for name in names]
+
+
+def pairs_into(
+    tree: Tree,
+    source: expanding.Source,
+    named: Named,
+    target: Named,
+    recursive: bool,
+    maxdepth: int | None,
+) -> Pairs:
+    """Pair sources with targets in the workspace."""
+    targets = [strip_protocol(path) for path in each(target)]
+    pairs = expanding.pair(
+        source,
+        named,
+        targets[0] if is_one(target) else targets,
+        into_folder=is_one(target) and _is_folder_target(tree, each(target)[0]),
+        recursive=recursive,
+        maxdepth=maxdepth,
+    )
+    return [(item, paths.normalize(path)) for item, path in pairs]
+
+
+def _is_folder_target(tree: Tree, raw: paths.PathLike) -> bool:
+    entry = tree.stat(strip_protocol(raw))
+    return expanding.ends_in_slash(raw) or (entry is not None and entry.is_folder)
+
+
+def copy(draft: Draft, pairs: Pairs) -> None:
+    draft.load([item.path for item, _ in pairs])
+    draft.put_all(
+        [
+            Entry(target, FOLDER) if item.is_folder else draft.file(item.path)._replace(path=target)
+            for item, target in pairs
+        ],
+    )
+
+
+def move(draft: Draft, named: Named, target: Named, maxdepth: int | None) -> None:
+    """As on a local disk, a folder moves whole and a file replaces the one at its target."""
+    source = TreeSource(draft.view)
+    if is_one(named) and is_one(target):
+        (raw,), (raw_target,) = each(named), each(target)
+        if (top := source.stat(strip_protocol(raw))) is not None:
+            path = strip_protocol(raw_target)
+            if path != top.path and _is_folder_target(draft.view, raw_target):
+                path = paths.prefix(path) + paths.name(top.path)
+            if path != top.path:
+                draft.move(top.path, path, overwrite=True)
+            return
+    if is_one(target):
+        folder = paths.prefix(strip_protocol(each(target)[0]))
+        pairs = [
+            (item, folder + paths.name(item.path))
+            for item in _outermost(expanding.expand(source, named, False, maxdepth))
+        ]
+    else:
+        pairs = pairs_into(draft.view, source, named, target, False, maxdepth)
+    if len({path for _, path in pairs}) < len(pairs):
+        raise InvalidPathError("Two of the sources would get the same name. Move them separately.")
+    for item, path in pairs:
+        if item.path != path:
+            draft.move(item.path, path, overwrite=True)
+
+
+def remove(draft: Draft, named: Named, recursive: bool, maxdepth: int | None) -> None:
+    limited = recursive and maxdepth is not None
+    found = expanding.expand(TreeSource(draft.view), named, limited, maxdepth)
+    if limited:
+        for item in reversed(found):
+            if not item.is_folder or draft.is_empty(item.path):
+                draft.remove(item.path)
+        return
+    for item in _outermost(found):
+        if item.is_folder and not recursive:
+            raise IsAFolderError(f"{item.path} is a folder. Set recursive to delete it.", item.path)
+        draft.remove(item.path, recursive=True)
+
+
+def _outermost(found: list[Found]) -> list[Found]:
+    folders = {item.path for item in found if item.is_folder}
+    return [item for item in found if folders.isdisjoint(paths.ancestors(item.path))]
+
+
+def upload(session: Session, pairs: Pairs, callback: Any, reason: str | None, mode: str) -> None:
+    callback.set_size(len(pairs))
+    entries = [
+        Entry(target, FOLDER) if item.is_folder else _read_local(session, Path(item.path), target)
+        for item, target in callback.wrap(pairs)
+    ]
+    session.change(lambda draft: draft.put_all(entries, exclusive=mode == "create"), reason)
+
+
+def _read_local(session: Session, file: Path, target: str) -> Entry:
+    status = file.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InvalidPathError(f"{file} is a device, pipe or socket, which cannot be stored.")
+    check_file_size(target, status.st_size, session.settings.limits)
+    kind = EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
+    return Entry(target, kind, content=file.read_bytes())
+
+
+def pairs_out_of(
+    tree: Tree, named: Named, target: Named, recursive: bool, maxdepth: int | None
+) -> Pairs:
+    """Pair sources with targets on the local disk."""
+    targets = [str(make_path_posix(os.fspath(path))).rstrip("/") or "/" for path in each(target)]
+    return expanding.pair(
+        TreeSource(tree),
+        named,
+        targets[0] if is_one(target) else targets,
+        into_folder=is_one(target)
+        and (expanding.ends_in_slash(each(target)[0]) or Path(targets[0]).is_dir()),
+        recursive=recursive,
+        maxdepth=maxdepth,
+    )
+
+
+def download(tree: Tree, pairs: Pairs, callback: Any) -> None:
+    callback.set_size(len(pairs))
+    targets: dict[str, list[Path]] = {}
+    for item, target in pairs:
+        if item.is_folder:
+            Path(target).mkdir(parents=True, exist_ok=True)
+            callback.relative_update(1)
+        else:
+            targets.setdefault(item.path, []).append(Path(target))
+    for entry in read_files(tree, targets):
+        for file in targets[entry.path]:
+            write_local(file, entry)
+            callback.relative_update(1)
+
+
+def write_local(file: Path, entry: Entry) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(entry.content)
+    if entry.kind == EXECUTABLE:
+        mode = file.stat().st_mode
+        file.chmod(mode | (mode & 0o444) >> 2)

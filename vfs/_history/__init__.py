@@ -1,0 +1,1 @@
+"""The past: versions, blame, undoing and erasing."""
