@@ -1,0 +1,123 @@
+import asyncio
+import os
+import secrets
+import threading
+
+import pytest
+import sqlalchemy
+from sqlalchemy.ext.asyncio import create_async_engine
+
+import vfs
+from tests.services import Postgres, find_program
+from vfs.agent_tools import Toolkit
+from vfs.backends import SqlStore
+
+pytest.register_assert_rewrite("vfs.testing")
+
+
+def missing(what):
+    if os.environ.get("CI"):
+        pytest.fail(f"{what} is not installed, and CI may not skip it")
+    pytest.skip(f"{what} is not installed")
+
+
+def pytest_collection_modifyitems(items):
+    """Report all the tests that need an absent server as one skip."""
+    if not os.environ.get("CI") and not Postgres.is_available():
+        needing = [item for item in items if "postgres" in item.nodeid]
+        items[:] = [item for item in items if item not in needing] + needing[:1]
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith(("VFS_", "PG"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg-data"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg-cache"))
+
+
+@pytest.fixture(scope="session")
+def program():
+    return lambda name: find_program(name) or missing(name)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not Postgres.is_available():
+        missing("Postgres (so all of its tests are skipped)")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return f"sqlite:///{tmp_path}/memory.db"
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    url = f"{postgres.url}?schema=s{secrets.token_hex(6)}"
+    yield url
+    vfs.connect(url).store.close()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request):
+    """An empty store of each kind."""
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+def ws(url):
+    return vfs.connect(url, org="acme", agent="notes", user="dana", review=False)
+
+
+@pytest.fixture
+def tools(ws):
+    return Toolkit(ws, "c-1")
+
+
+@pytest.fixture(scope="session")
+def application_loop():
+    """The loop of an application that owns an async engine."""
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    yield loop
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()
+
+
+DRIVERS = {
+    "sqlite3": ("sqlite", "sqlite", None),
+    "aiosqlite": ("sqlite", "sqlite+aiosqlite", None),
+    "sqlite-engine": ("sqlite", "sqlite", sqlalchemy.create_engine),
+    "sqlite-async-engine": ("sqlite", "sqlite+aiosqlite", create_async_engine),
+    "postgres-asyncpg": ("postgres", "postgresql", None),
+    "postgres-engine": ("postgres", "postgresql+psycopg", sqlalchemy.create_engine),
+    "postgres-async-engine": ("postgres", "postgresql+asyncpg", create_async_engine),
+}
+
+
+@pytest.fixture(params=DRIVERS)
+def store_on_each_driver(request):
+    kind, driver, make_engine = DRIVERS[request.param]
+    url = sqlalchemy.make_url(request.getfixturevalue(f"{kind}_url")).set(drivername=driver)
+    if make_engine is None:
+        store = SqlStore(url)
+        yield store
+        store.close()
+        return
+    engine = make_engine(url.set(query={}))
+    if make_engine is sqlalchemy.create_engine:
+        yield SqlStore(engine, schema=url.query.get("schema"))
+        engine.dispose()
+        return
+
+    async def build():
+        return SqlStore(engine, schema=url.query.get("schema"))
+
+    loop = request.getfixturevalue("application_loop")
+    yield asyncio.run_coroutine_threadsafe(build(), loop).result()
+    asyncio.run_coroutine_threadsafe(engine.dispose(), loop).result()

@@ -1,0 +1,81 @@
+"""What `Store.commit` itself promises, below the core."""
+
+import secrets
+
+import pytest
+
+import vfs
+from vfs.errors import ConflictError, LimitError
+from vfs.store import ABSENT, FILE, FOLDER, Author, Change, Commit, Space
+from vfs.testing._base import Fixtures
+
+_SPACE = Space.of_agent("acme", "notes")
+
+
+def _commit(*changes: Change, expected: dict[str, int], max_bytes: int | None = None) -> Commit:
+    author = Author("dana", "acme", "notes", "")
+    return Commit(changes, expected, author, 1000, secrets.randbits(63), max_bytes)
+
+
+def _create(path: str, kind: int = FILE) -> Change:
+    return Change(path, "create", kind, b"" if kind == FOLDER else b"text")
+
+
+class InterfaceTests(Fixtures):
+    def test_an_unwritten_space_is_empty(self, ws: vfs.Workspace) -> None:
+        store = ws.store
+        assert not store.read(_SPACE, ["/a"])
+        assert not store.list(_SPACE, "/", recursive=True)
+        assert not store.log(_SPACE, "/", recursive=True)
+        assert store.describe(_SPACE) is None
+        assert not store.spaces()
+
+    def test_numbers_have_no_gaps_and_times_rise(self, ws: vfs.Workspace) -> None:
+        assert ws.store.commit(_SPACE, _commit(_create("/a"), expected={"/a": ABSENT})) == 1
+        with pytest.raises(ConflictError):
+            ws.store.commit(_SPACE, _commit(_create("/a"), expected={"/a": ABSENT}))
+        assert ws.store.commit(_SPACE, _commit(_create("/b"), expected={"/b": ABSENT})) == 2
+        newer, older = ws.store.log(_SPACE, "/", recursive=True)
+        assert newer.at > older.at
+
+    def test_a_stale_precondition_fails_the_whole_commit(self, ws: vfs.Workspace) -> None:
+        ws.fs.pipe("/a", b"1")
+        ws.fs.pipe("/a", b"2")
+        update = Change("/a", "update", FILE, b"3")
+        for commit in (
+            _commit(update, expected={"/a": 1}),
+            _commit(_create("/b"), update, expected={"/a": 1, "/b": ABSENT}),
+            _commit(_create("/b"), expected={"/a": 1, "/b": ABSENT}),
+        ):
+            with pytest.raises(ConflictError):
+                ws.store.commit(_SPACE, commit)
+        assert ws.fs.cat(ws.fs.find("/")) == {"/a": b"2"}
+
+    def test_a_file_cannot_land_in_a_folder_that_was_removed(self, ws: vfs.Workspace) -> None:
+        ws.fs.mkdir("/d")
+        ws.fs.rmdir("/d")
+        with pytest.raises(ConflictError):
+            ws.store.commit(_SPACE, _commit(_create("/d/a"), expected={"/d": 1, "/d/a": ABSENT}))
+
+    @pytest.mark.parametrize("change", [Change("/d", "delete", FOLDER), _create("/d")])
+    def test_a_folder_that_gained_a_file_stays(self, ws: vfs.Workspace, change: Change) -> None:
+        ws.fs.mkdir("/d")
+        ws.fs.pipe("/d/late", b"x")
+        with pytest.raises(ConflictError):
+            ws.store.commit(_SPACE, _commit(change, expected={"/d": 1}))
+        assert ws.fs.isdir("/d")
+
+    def test_a_quota_stops_growth_but_never_shrinking(self, ws: vfs.Workspace) -> None:
+        ws.fs.pipe("/a", b"123456")
+        with pytest.raises(LimitError):
+            ws.store.commit(_SPACE, _commit(_create("/b"), expected={"/b": ABSENT}, max_bytes=9))
+        shorter = Change("/a", "update", FILE, b"12345")
+        ws.store.commit(_SPACE, _commit(shorter, expected={"/a": 1}, max_bytes=2))
+        assert [info.size for info in ws.store.spaces()] == [5]
+
+    def test_listing_is_by_code_point_and_pages(self, ws: vfs.Workspace) -> None:
+        names = sorted(["/B", "/a", "/a b", "/a-b", "/a.b", "/a0", "/é", "/\uff5e", "/😀", "/_"])
+        ws.fs.pipe(dict.fromkeys(names, b""))
+        assert [entry.path for entry in ws.store.list(_SPACE, "/")] == names
+        page = ws.store.list(_SPACE, "/", after=names[2], limit=3)
+        assert [entry.path for entry in page] == names[3:6]
