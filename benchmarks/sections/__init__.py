@@ -1,0 +1,1 @@
+"""One module per section. Each has `run(database, workload)`, which yields tables."""

@@ -1,0 +1,26 @@
+"""The most our time may be, as a share of the other's."""
+
+# Against StoreBackend on the same kind of database.
+READ = 0.8
+WRITE = {"sqlite": 0.75, "postgres": 1.0}
+CONCURRENT_EDITS = 1.0
+
+# Against FilesystemBackend with ripgrep.
+LS = {"sqlite": 0.2, "postgres": 0.3}
+GLOB = 0.05
+RARE_GREP = 0.1
+COMMON_GREP = 0.25
+MIX = 0.5
+
+# Against the least that the work could cost.
+IMPORT = 3.0
+ACALL_OVERHEAD = 1.0
+STARTUP = 1.5
+
+# Against our own time in the plain case.
+GROWN_OPERATION = 1.5
+GROWN_GREP = 3.0
+LONG_HISTORY = 1.2
+
+#: Not a share, but the most memory that a process may hold.
+PEAK_MEGABYTES = 150
