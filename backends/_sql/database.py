@@ -32,6 +32,7 @@ Parameters = Mapping[str, Any]
 IS_OWNER = "org = :org AND scope = :scope AND agent = :agent AND user_id = :user AND name = :name"
 SPACE_ID = f"(SELECT id FROM {{spaces}} WHERE {IS_OWNER})"
 
+_NONE: Parameters = {}
 _LISTS = ("paths", "pages")
 _ENGINE_ATTEMPTS = 32  # an application's pool may hold many connections that a restart killed
 
@@ -60,7 +61,7 @@ class Session:
         self._connection = connection
         self.usable = True
 
-    def run(self, statement: str, parameters: Parameters = {}) -> Sequence[Row]:
+    def run(self, statement: str, parameters: Parameters = _NONE) -> Sequence[Row]:
         sql, bind = self._database.compiled(statement)
         return self._send(self._connection.run, sql, bind(parameters))
 
@@ -114,7 +115,7 @@ class Database:
         qualifier = f'"{options.schema}".' if options.schema else ""
         self.names = {name: f"{qualifier}vfs_{name}" for name in tables.NAMES}
 
-    def query(self, statement: str, parameters: Parameters = {}) -> Sequence[Row]:
+    def query(self, statement: str, parameters: Parameters = _NONE) -> Sequence[Row]:
         return self.retrying(lambda session: session.run(statement, parameters))
 
     def write(self, work: Callable[[Session], T]) -> T:

@@ -159,6 +159,9 @@ class _Asyncpg:
             raise
 
     def run(self, sql: str, arguments: Any) -> Sequence[Row]:
+        if sql.startswith(("BEGIN", "COMMIT", "ROLLBACK")):  # not worth preparing
+            self._loop.run(lambda: self._raw.execute(sql))
+            return []
         rows: Sequence[Row] = self._loop.run(lambda: self._raw.fetch(sql, *arguments))
         return rows
 

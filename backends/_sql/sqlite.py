@@ -56,8 +56,7 @@ class Sqlite(Dialect):
     def _throwaway_file(self) -> Path:
         """A true in-memory database could not be shared by a pool of connections."""
         folder = Path(tempfile.gettempdir(), f"vfs-{os.urandom(12).hex()}")
-        owner = os.getpid()
-        weakref.finalize(self, lambda: os.getpid() == owner and shutil.rmtree(folder, True))
+        weakref.finalize(self, _remove_if_ours, folder, os.getpid())
         self.url = self.url.update_query_dict({"mkdir": "true"})
         return folder / "memory.db"
 
@@ -107,6 +106,11 @@ class Sqlite(Dialect):
                 "The text is erased from the tables, but a long read keeps it in SQLite's "
                 "journal. Run this again once that read has ended."
             )
+
+
+def _remove_if_ours(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # and not a forked child
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class _OnFile:

@@ -39,13 +39,17 @@ class File(io.BytesIO):
         super().__init__(content)
         letter, both_ways, _ = parse_mode(mode)
         self.path = self.name = path
-        self.mode = f"{letter}b{'+' * both_ways}"
+        self._mode = f"{letter}b{'+' * both_ways}"
         self.size = len(content)
         self._limits = limits
         self._save = save
         self._can_read = letter == "r" or both_ways
         self._can_write = save is not None
         self._kept = self.seek(0, io.SEEK_END) if letter == "a" else None
+
+    @property
+    def mode(self) -> str:
+        return self._mode
 
     def readable(self) -> bool:
         return self._can_read
@@ -128,7 +132,7 @@ class TextFile(io.TextIOWrapper):
     buffer: File
 
     @property
-    def mode(self) -> str:  # type: ignore[override]
+    def mode(self) -> str:
         return self.buffer.mode.replace("b", "")
 
     def __exit__(

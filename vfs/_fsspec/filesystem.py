@@ -443,7 +443,11 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
     _mv_file = _coroutine_for("mv")
 
 
-for _name in ["cat", "cat_file", "cat_ranges", "copy", "cp_file", "du", "exists", "expand_path", "find", "get", "get_file", "glob", "info", "isdir", "isfile", "ls", "makedirs", "mkdir", "modified", "mv", "pipe", "pipe_file", "put", "put_file", "rm", "rm_file", "rmdir", "size", "sizes", "touch"]:
+_AWAITABLE = """
+    cat cat_file cat_ranges copy cp_file du exists expand_path find get get_file glob info isdir
+    isfile ls makedirs mkdir modified mv pipe pipe_file put put_file rm rm_file rmdir size sizes
+    touch"""
+for _name in _AWAITABLE.split():
     setattr(FileSystem, f"_{_name}", _coroutine_for(_name))
 
 

@@ -107,7 +107,7 @@ class HistoryTests(Fixtures):
         assert [line.origin is None for line in ws.blame("/a")] == [False, True, True]
         for path, version in (("/a", 1), ("/", 1), ("/", datetime(2020, 1, 1, tzinfo=UTC))):
             with pytest.raises(FileNotFoundError):
-                ws.restore(path, version)  # type: ignore[arg-type]
+                ws.restore(path, version)
 
     def test_scratch_is_private_keeps_no_history_and_expires(self, ws: vfs.Workspace) -> None:
         view = agent(ws)

@@ -132,6 +132,9 @@ class ModelTests(Fixtures):
             phases=[Phase.generate],  # shrinking against a real store takes many minutes
             suppress_health_check=list(HealthCheck),
         )
-        run_state_machine_as_test(  # type: ignore[no-untyped-call]
-            lambda: _Machine(connect(agent=f"agent-{next(names)}")), settings=seeded
-        )
+
+        class Machine(_Machine):
+            def __init__(self) -> None:
+                super().__init__(connect(agent=f"agent-{next(names)}"))
+
+        run_state_machine_as_test(Machine, settings=seeded)

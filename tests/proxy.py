@@ -1,0 +1,62 @@
+"""A loopback proxy in front of a test's own server, which can cut a connection on cue."""
+
+import socket
+import threading
+from contextlib import suppress
+
+
+class CuttingProxy:
+    def __init__(self, port):
+        self._port = port
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        self.cuts = 0
+        self._cue = None
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def cut_at(self, text, *, delivered, then_refuse=False):
+        """At the next request that holds `text`, drop it or else its answer."""
+        self._cue = (text, delivered, then_refuse)
+
+    def close(self):
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                server = socket.create_connection(("127.0.0.1", self._port))
+                doomed = threading.Event()
+                for pump in (self._requests, self._answers):
+                    threading.Thread(
+                        target=pump, args=(client, server, doomed), daemon=True
+                    ).start()
+
+    def _requests(self, client, server, doomed):
+        with suppress(OSError):
+            while data := client.recv(65536):
+                if self._cue and self._cue[0] in data:
+                    (_, delivered, then_refuse), self._cue = self._cue, None
+                    self.cuts += 1
+                    doomed.set()
+                    if then_refuse:
+                        self.close()
+                    if not delivered:
+                        break
+                server.sendall(data)
+        _hang_up(client, server)
+
+    def _answers(self, client, server, doomed):
+        with suppress(OSError):
+            while (data := server.recv(65536)) and not doomed.is_set():
+                client.sendall(data)
+        _hang_up(client, server)
+
+
+def _hang_up(*sockets):
+    for each in sockets:
+        with suppress(OSError):
+            each.shutdown(socket.SHUT_RDWR)
+        each.close()
