@@ -1,0 +1,3 @@
+from vfs.console._main import main
+
+main()

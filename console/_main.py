@@ -1,0 +1,87 @@
+"""The `vfs` command: its global options, its help and how it fails."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import click
+from click.shell_completion import get_completion_class
+
+import vfs
+from vfs.console import _history, _operating, _reading, _tool, _writing
+from vfs.console._options import Globals
+from vfs.console._output import show
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands and paths.
+
+    \b
+      eval "$(vfs completion bash)"
+    """
+    script = get_completion_class(shell)
+    assert script is not None
+    click.echo(script(cli, {}, "vfs", "_VFS_COMPLETE").source())
+
+
+_SECTIONS: dict[str, list[click.Command]] = {
+    "Files": [*_reading.COMMANDS, *_writing.COMMANDS],
+    "History": _history.COMMANDS,
+    "Agents": _tool.COMMANDS,
+    "Operating": [*_operating.COMMANDS, completion],
+}
+
+
+class _Sectioned(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(str(c.name), c.get_short_help_str(100)) for c in commands])
+
+
+def _setting(name: str, text: str, **more: Any) -> Callable[[Any], Any]:
+    envvar = f"VFS_{name.upper()}"
+    return click.option(f"--{name}", envvar=envvar, show_envvar=True, help=text, **more)
+
+
+@click.group(
+    cls=_Sectioned,
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@_setting("store", "A URL or a SQLite file. By default, one in your data folder.", metavar="URL")
+@_setting("org", "The organisation.", default="default", metavar="ID")
+@_setting("agent", "The agent, whose files are at /.", default="default", metavar="ID")
+@_setting("user", "The user, whose files are at /user.", metavar="ID")
+@_setting("actor", "Whom history names. By default, the user or your login.", metavar="NAME")
+@_setting("yolo", "Apply an agent's changes without approval.", is_flag=True)
+@click.option("--json", "as_json", is_flag=True, help="Print lists and reports as JSON.")
+@click.version_option(package_name="agent-memory-vfs")
+@click.pass_context
+def cli(context: click.Context, /, **options: Any) -> None:
+    """An AI agent's memory as files, stored in a database."""
+    context.obj = Globals(**options)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    try:
+        sys.exit(cli.main(arguments, "vfs", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "vfs"
+        _fail(f"{' '.join(error.format_message().split())} See {command} --help.", error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("Stopped.", 1)
+    except (vfs.VfsError, OSError) as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    show(f"vfs: {message}", err=True)
+    sys.exit(code)

@@ -1,0 +1,141 @@
+"""Commands for whoever runs the store."""
+
+from datetime import timedelta
+
+import click
+from click.core import ParameterSource
+
+from vfs._base import clock
+from vfs.console._options import Globals, age, json_option, yes_option
+from vfs.console._output import confirm, progress, show, show_json, show_table, when
+
+
+def _named_org(given: Globals) -> str | None:
+    """Commands that span the store keep to one org only if one was named."""
+    source = click.get_current_context().find_root().get_parameter_source("org")
+    return None if source is ParameterSource.DEFAULT else given.org
+
+
+@click.command()
+@click.option("--sql", is_flag=True, help="Print the statements instead of running them.")
+@click.pass_obj
+def init(given: Globals, sql: bool) -> None:
+    """Create the store's tables, so that an application needs no right to."""
+    store = given.admin.store
+    if sql:
+        show(store.setup_script().rstrip())
+    else:
+        store.setup()
+        show(f"{store.url} is ready.")
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def status(given: Globals, as_json: bool) -> None:
+    """Show which store and identity are in use, and what each mount holds."""
+    ws = given.ws
+    mounts = []
+    for mount in ws._session.mounts:
+        info = mount.store.describe(mount.space)
+        entries = mount.store.list(mount.space, "/", recursive=True)
+        mounts.append(
+            {
+                "path": mount.path,
+                "agents": mount.access,
+                "files": sum(not entry.is_folder for entry in entries),
+                "bytes": sum(entry.size for entry in entries),
+                "version": info.version if info else 0,
+            }
+        )
+    identity = {"store": ws.store.url, "org": ws.org, "agent": ws.agent, "user": ws.user}
+    if as_json:
+        show_json({**identity, "mounts": mounts})
+        return
+    for name, value in identity.items():
+        show(f"{name + ':':<7}{value or '(none)'}")
+    for row in mounts:
+        show("{path:<15} {files} files, {bytes} bytes, version {version}".format_map(row))
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def spaces(given: Globals, as_json: bool) -> None:
+    """List the store's spaces: all of them, or those of --org."""
+    found = given.admin.spaces(_named_org(given))
+    rows = [{**info.space._asdict(), "version": info.version, "bytes": info.size} for info in found]
+    times = [clock.to_datetime(info.at) for info in found]
+    if as_json:
+        show_json([{**row, "changed": at} for row, at in zip(rows, times, strict=True)])
+        return
+    show_table(
+        ["SCOPE", "ORG", "AGENT", "USER", "NAME", "VERSION", "BYTES", "CHANGED"],
+        ([*row.values(), when(at)] for row, at in zip(rows, times, strict=True)),
+    )
+
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+@click.option("--to-org", help="The new agent's org, if it is another.")
+@click.pass_obj
+def clone(given: Globals, source: str, target: str, to_org: str | None) -> None:
+    """Start the agent TARGET with a copy of the agent SOURCE's current files."""
+    count = given.admin.clone(given.org, source, target, to_org=to_org)
+    show(f"Copied {count} files from {source} to {target}.")
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["user", "agent", "org"]))
+@click.argument("name")
+@yes_option
+@json_option
+@click.pass_obj
+def purge(given: Globals, kind: str, name: str, yes: bool, as_json: bool) -> None:
+    """Erase a user or an agent of --org, or a whole org, with all its history."""
+    org, within = (name, {}) if kind == "org" else (given.org, {kind: name})
+    subject = f"the {kind} {name!r}" + (f" of the org {org!r}" if within else "")
+    confirm(f"Erase {subject}, with all its files and history?", yes=yes)
+    with progress("Purging") as advance:
+        report = given.admin.purge(org, progress=advance, **within)
+    if not report.spaces and not report.anonymised_commits:
+        raise click.ClickException(f"The store holds nothing of {subject}. See vfs spaces.")
+    if as_json:
+        show_json(report)
+        return
+    show(f"Erased {len(report.spaces)} spaces; anonymised {report.anonymised_commits} commits.")
+    if report.remaining_lines:
+        show("They wrote these lines in shared spaces. Use vfs redact on any that are personal.")
+    show_table(
+        ["SCOPE", "OWNER", "PATH", "LINE", "TEXT"],
+        (
+            [r.space.scope, r.space.agent or r.space.name or r.space.org, r.path, r.line, r.text]
+            for r in report.remaining_lines
+        ),
+    )
+
+
+@click.command()
+@click.option("--scratch", type=age, default="7d", help="Delete scratch idle for this long [7d].")
+@click.option("--history", type=age, help="Also drop versions that were replaced this long ago.")
+@yes_option
+@json_option
+@click.pass_obj
+def gc(
+    given: Globals, scratch: timedelta, history: timedelta | None, yes: bool, as_json: bool
+) -> None:
+    """Delete expired scratch files and, only if asked, old history: everywhere, or in --org."""
+    org = _named_org(given)
+    if history is not None:
+        where = "every org" if org is None else f"the org {org!r}"
+        confirm(f"Drop the history older than {history} in {where}?", yes=yes)
+    with progress("Collecting") as advance:
+        report = given.admin.gc(scratch=scratch, history=history, org=org, progress=advance)
+    if as_json:
+        show_json(report)
+    else:
+        show(f"Deleted {report.scratch_files} scratch files and {report.versions} old versions.")
+
+
+COMMANDS = [status, init, spaces, clone, purge, gc]

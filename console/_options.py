@@ -1,0 +1,95 @@
+"""What the commands share: the workspace that the global options name, and common options."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+import vfs
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+@dataclass
+class Globals:
+    store: str | None
+    org: str
+    agent: str
+    user: str | None
+    actor: str | None
+    yolo: bool
+    as_json: bool
+
+    @cached_property
+    def ws(self) -> vfs.Workspace:
+        return vfs.connect(
+            self.store,
+            org=self.org,
+            agent=self.agent,
+            user=self.user,
+            actor=self.actor,
+            review=not self.yolo,
+        )
+
+    @cached_property
+    def admin(self) -> vfs.Admin:
+        return vfs.admin(self.store, actor=self.actor)
+
+
+def _or_global(context: click.Context, _: click.Parameter, given: bool) -> bool:
+    return given or bool(context.find_root().params.get("as_json"))
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=_or_global, help="Print JSON."
+)
+reason_option = click.option("-m", "--reason", help="Why, for the history.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+recursive_option = click.option("-r", "--recursive", is_flag=True, help="Take folders whole.")
+
+
+class WorkspacePath(click.ParamType):  # type: ignore[type-arg]
+    """Text that the shell completes from the workspace."""
+
+    name = "path"
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        folder = incomplete.rpartition("/")[0]
+        try:
+            entries = Globals(**ctx.find_root().params).ws.fs.ls(folder)
+        except vfs.VfsError:
+            return []
+        names = (e["name"] + "/" * (e["type"] == "directory") for e in entries)
+        typed = (name if incomplete.startswith("/") else name[1:] for name in names)
+        return [CompletionItem(name) for name in typed if name.startswith(incomplete)]
+
+
+PATH = WorkspacePath()
+
+
+def age(text: Any) -> timedelta:
+    """Such as 30m, 12h, 7d or 2w."""
+    if not (match := re.fullmatch(r"([0-9]{1,5})\s*([smhdw])", str(text))):
+        raise click.BadParameter(f"{text!r} is not an age such as 30m, 12h, 7d or 2w.")
+    return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
+
+
+def version_or_moment(text: str) -> int | datetime:
+    if text.isdecimal():
+        return int(text)
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        pass
+    try:
+        return datetime.now(UTC) - age(text.removesuffix("ago").strip())
+    except click.BadParameter:
+        raise click.BadParameter(
+            f"{text!r} is not a version, a time such as 2026-06-17T09:30, or an age such as 2h."
+        ) from None

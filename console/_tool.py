@@ -1,0 +1,72 @@
+"""Calling an agent's tools by hand, or from a harness that only has a shell."""
+
+import json
+import sys
+
+import click
+
+from vfs.agent_tools import Toolkit
+from vfs.console._options import Globals, json_option
+from vfs.console._output import show, show_json
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.argument("arguments", metavar="[JSON]", default="{}")
+@click.option(
+    "--conversation",
+    envvar="VFS_CONVERSATION",
+    default="cli",
+    show_default=True,
+    show_envvar=True,
+    help="The conversation that the call belongs to.",
+)
+@json_option
+@click.pass_obj
+def tool(
+    given: Globals, name: str | None, arguments: str, conversation: str, as_json: bool
+) -> None:
+    """Call an agent's tool, under the agent's rules. With no NAME, describe the tools.
+
+    JSON is an object of arguments, or - to read it from standard input:
+
+    \b
+      vfs tool read '{"path": "/AGENTS.md"}'
+    """
+    toolkit = Toolkit(given.ws, conversation)
+    if name is None:
+        _describe(toolkit, as_json)
+        return
+    result = toolkit.call(name, **_parse(sys.stdin.read() if arguments == "-" else arguments))
+    if as_json:
+        show_json(result)
+    else:
+        show(result.text)
+    if not result.ok:
+        raise SystemExit(1)
+
+
+def _parse(text: str) -> dict[str, object]:
+    example = 'Pass an object such as \'{"path": "/AGENTS.md"}\'.'
+    try:
+        arguments = json.loads(text.removeprefix("\ufeff"), strict=False)
+    except (ValueError, RecursionError) as error:
+        raise click.UsageError(f"The arguments are not JSON ({error}). {example}") from None
+    if not isinstance(arguments, dict):
+        raise click.UsageError(f"The arguments are not a JSON object. {example}")
+    return arguments
+
+
+def _describe(toolkit: Toolkit, as_json: bool) -> None:
+    if as_json:
+        show_json(toolkit.schemas())
+        return
+    for schema in toolkit.schemas():
+        show(f"{schema['name']}: {schema['description']}")
+        for name, parameter in schema["input_schema"]["properties"].items():
+            kind = " | ".join(parameter.get("enum", [parameter["type"]]))
+            optional = "" if name in schema["input_schema"]["required"] else ", optional"
+            show(f"  {name} ({kind}{optional}): {parameter['description']}")
+
+
+COMMANDS = [tool]
