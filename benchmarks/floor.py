@@ -9,9 +9,11 @@ from benchmarks.databases import SQLITE_PREFIX
 from benchmarks.driver import expect
 
 _TABLES = """
-    CREATE TABLE head (path text PRIMARY KEY, version integer, content {blob});
-    CREATE TABLE history (path text, version integer, content {blob}, PRIMARY KEY (path, version));
+    CREATE TABLE head (path text PRIMARY KEY, version integer DEFAULT 1, content {blob});
+    CREATE TABLE history (
+        path text, version integer DEFAULT 1, content {blob}, PRIMARY KEY (path, version));
 """
+_COPIED = ("path", "content")
 _BYTES_STORED = """
     SELECT sum(length(head.content) + length(history.content)) FROM head JOIN history USING (path)
 """
@@ -47,7 +49,7 @@ async def _load_postgres(url: str, rows: list[tuple[str, bytes]]) -> tuple[float
         started = time.perf_counter()
         async with connection.transaction():
             for table in ("head", "history"):
-                await connection.executemany(f"INSERT INTO {table} VALUES ($1, 1, $2)", rows)
+                await connection.copy_records_to_table(table, records=rows, columns=_COPIED)
         return time.perf_counter() - started, await connection.fetchval(_BYTES_STORED)
     finally:
         await connection.close()

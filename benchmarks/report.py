@@ -8,6 +8,7 @@ import statistics
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
 from importlib import metadata
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def _row(row: Comparison) -> str:
 
 
 def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if value >= 99.95 else format(Decimal(f"{value:.3g}"), "f")
 
 
 def _hardware() -> str:

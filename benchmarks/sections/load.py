@@ -42,8 +42,11 @@ def _acall_overhead(url: str, workload: Workload) -> list[Comparison]:
     memory.load(workload)
     tools, path, lines = memory.tools, workload.path(0), workload.text(0).splitlines()
 
-    async def call() -> ToolResult:
-        return tools.call("read", path=path)
+    def call() -> float:
+        # Outside the loop: inside one, a blocking call to Postgres makes a thread hop of its own.
+        seconds, answer = memory.read(path)
+        expect(f"read {path}", answer, lines)
+        return seconds
 
     async def read(calling: Awaitable[ToolResult]) -> float:
         seconds, result = await _timed(calling)
@@ -53,7 +56,7 @@ def _acall_overhead(url: str, workload: Workload) -> list[Comparison]:
     with asyncio.Runner() as runner:
         called, awaited, threaded, hops = interleave(
             _AWAIT_ROUNDS,
-            lambda: runner.run(read(call())),
+            call,
             lambda: runner.run(read(tools.acall("read", path=path))),
             lambda: runner.run(read(asyncio.to_thread(tools.call, "read", path=path))),
             lambda: runner.run(_timed(asyncio.to_thread(lambda: None)))[0],

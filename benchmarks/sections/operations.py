@@ -16,7 +16,7 @@ _IMPORT_ROUNDS = 3
 _POINT_ROUNDS = 500
 _LS_ROUNDS = 200
 _SEARCH_ROUNDS = 15
-_BROAD_SEARCH_ROUNDS = 5
+_BROAD_SEARCH_ROUNDS = 3
 _MIX_ROUNDS = 60  # 540 edits: the grep index catches up every 100 or so
 _EDITS_PER_GREP = 9
 _PAGE = 100  # the grep tool's default limit
@@ -25,6 +25,8 @@ _NOTES = (
     "vfs keeps history and commits durably. Neither peer keeps history, and FilesystemBackend "
     "does not fsync.",
     "The peers take no regex, so in that row they search for the bare word.",
+    "The bare driver stores each file twice, as head and as history: sqlite3 by `executemany`, "
+    "asyncpg by `COPY`.",
     "The rows on grep alone run with the index up to date. The mix pays for its upkeep.",
 )
 
@@ -79,7 +81,7 @@ def _bulk_import(database: Database, contents: dict[str, bytes]) -> Comparison:
         return floor.load(database.plain_url(f"floor_{next(floor_rounds)}"), contents)
 
     ours, bare = interleave(_IMPORT_ROUNDS, into_vfs, into_bare_tables)
-    return Comparison("bulk import", ours, "bare `executemany`", bare, targets.IMPORT)
+    return Comparison("bulk import", ours, "the bare driver", bare, targets.IMPORT)
 
 
 def _compare(
