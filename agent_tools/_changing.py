@@ -6,11 +6,11 @@ from vfs._agent.view import AgentView
 from vfs._base import paths
 from vfs._files.session import Outcome
 from vfs.agent_tools._definition import tool
-from vfs.agent_tools._results import ToolResult, plural
+from vfs.agent_tools._results import ToolResult, plural, with_notices
 from vfs.store import Entry
 
 FilePath = Annotated[str, "Absolute path of the file."]
-Reason = Annotated[str | None, "Why, in one sentence. People see it in the history."]
+Reason = Annotated[str | None, "Why, in one sentence, for the person who reviews it."]
 
 
 @tool(
@@ -87,6 +87,17 @@ def _subject(raw: str, outcome: Outcome[list[Entry]]) -> str:
 
 
 def _report(outcome: Outcome[Any], done: str) -> ToolResult:
-    if not outcome.paths:
-        return ToolResult(True, "Nothing changed: it is already like that.")
-    return ToolResult(True, done, outcome.paths)
+    proposal_id = next(iter(outcome.proposal_ids), None)
+    if proposal_id and outcome.paths:
+        done = (
+            f"Pending approval as proposal {proposal_id}: {done[0].lower()}{done[1:]} "
+            "Only this conversation sees it until a person approves. Carry on."
+        )
+    elif proposal_id:
+        done = f"That is already pending approval, as proposal {proposal_id}."
+    elif outcome.replaced_ids:
+        done = f"{done} That withdraws your proposal {', '.join(outcome.replaced_ids)}."
+    elif not outcome.paths:
+        done = "Nothing changed: it is already like that."
+    result = ToolResult(True, done, outcome.paths, proposal_id)
+    return with_notices(result, (f"Warning: {problem}" for problem in outcome.warnings))

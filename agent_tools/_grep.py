@@ -1,7 +1,6 @@
 """The grep tool."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Annotated, Literal, NamedTuple
 
 from vfs._agent.view import AgentView
@@ -10,7 +9,7 @@ from vfs._text import lines
 from vfs._text.patterns import Pattern
 from vfs.agent_tools._definition import Least, tool
 from vfs.agent_tools._reading import Offset
-from vfs.agent_tools._results import ToolResult, notice, page
+from vfs.agent_tools._results import ToolResult, notice, page, with_notices
 from vfs.errors import LimitError
 
 _LINE_WIDTH = 400
@@ -60,12 +59,12 @@ def grep(
         path_of=lambda hit: hit.file.path,
         when_empty="No matches.",
     )
-    notes = [result.text]
+    notes = []
     if wording.clipped:
-        notes.append(notice("Long lines are cut at …; read shows them whole."))
+        notes.append("Long lines are cut at …; read shows them whole.")
     if compiled.invalid:
-        notes.append(notice(f"Not a valid regex ({compiled.invalid}), so searched literally."))
-    return replace(result, text="\n".join(notes))
+        notes.append(f"Not a valid regex ({compiled.invalid}), so searched literally.")
+    return with_notices(result, notes)
 
 
 def _hits(files: Iterable[Matches]) -> Iterator[_Hit]:

@@ -84,6 +84,8 @@ def read(
     shown = _numbered_page(rows, offset, limit, column)
     if not lines.is_utf8(file.content):
         shown.append(notice("Not UTF-8, so it can be replaced with write but not edited."))
+    if not file.version:
+        shown.append(notice("This includes your change that still awaits approval."))
     return ToolResult(True, "\n".join(shown), [file.path])
 
 

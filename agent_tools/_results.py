@@ -1,14 +1,18 @@
 """What a tool returns, and how a long answer is cut into pages."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TypeVar
+
+from vfs._text import lines
 
 T = TypeVar("T")
 
 #: Leaves room for notices under the documented 80,000 characters.
 PAGE_CHARS = 70_000
+_NOTICE_CHARS = 600
+_MOST_NOTICES = 6
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,13 @@ class ToolResult:
 def notice(text: str) -> str:
     """Content lines start with a number or a path, so a bracket is never mistaken for one."""
     return f"[{text}]"
+
+
+def with_notices(result: ToolResult, texts: Iterable[str]) -> ToolResult:
+    shown = [notice(lines.clip(" ".join(text.split()), _NOTICE_CHARS)) for text in texts]
+    if len(shown) > _MOST_NOTICES:
+        shown[_MOST_NOTICES:] = [notice(f"And {len(shown) - _MOST_NOTICES} more like these.")]
+    return replace(result, text="\n".join([result.text, *shown])) if shown else result
 
 
 def plural(count: int, noun: str) -> str:

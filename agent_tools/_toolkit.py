@@ -11,11 +11,12 @@ from vfs._base.threads import in_worker
 from vfs._text import lines
 from vfs.agent_tools._changing import append, delete, edit, move, write
 from vfs.agent_tools._grep import grep
+from vfs.agent_tools._proposals import proposals, with_verdicts
 from vfs.agent_tools._reading import glob, ls, read
 from vfs.agent_tools._results import PAGE_CHARS, ToolResult
 from vfs.errors import ConfigurationError, IsAFolderError, NotFoundError, StoreError, VfsError
 
-_TOOLS = {tool.name: tool for tool in (ls, read, write, edit, append, move, delete, glob, grep)}
+_FILE_TOOLS = (ls, read, write, edit, append, move, delete, glob, grep)
 _DIFF_CHARS = 4000
 
 
@@ -31,6 +32,8 @@ class Toolkit:
             uuid.uuid4() if conversation is None else conversation, "conversation"
         )
         self._view = AgentView(workspace._settings, self.conversation)
+        offered = (*_FILE_TOOLS, proposals) if workspace._settings.rules.may_review else _FILE_TOOLS
+        self._tools = {tool.name: tool for tool in offered}
 
     @cached_property
     def fs(self) -> FileSystem:
@@ -39,18 +42,19 @@ class Toolkit:
 
     def schemas(self) -> list[dict[str, Any]]:
         """Each tool's `name`, `description` and JSON Schema, `input_schema`."""
-        return [tool.schema() for tool in _TOOLS.values()]
+        return [tool.schema() for tool in self._tools.values()]
 
     def call(self, name: str, /, **arguments: Any) -> ToolResult:
-        if not isinstance(name, str) or name not in _TOOLS:
+        if not isinstance(name, str) or name not in self._tools:
             unknown = lines.clip(repr(name), 60)
-            return _failure(f"There is no tool {unknown}. The tools are {', '.join(_TOOLS)}.")
+            return _failure(f"There is no tool {unknown}. The tools are {', '.join(self._tools)}.")
         try:
-            return _TOOLS[name].run(self._view, arguments)
+            result = self._tools[name].run(self._view, arguments)
         except (StoreError, ConfigurationError, ImportError):
             raise
         except VfsError as error:
-            return _failure(f"{error}{self._hint(name, error)}")
+            result = _failure(f"{error}{self._hint(name, error)}")
+        return with_verdicts(result, self._view.new_verdicts())
 
     async def acall(self, name: str, /, **arguments: Any) -> ToolResult:
         return await in_worker(self.call, name, **arguments)

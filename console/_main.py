@@ -1,6 +1,7 @@
 """The `vfs` command: its global options, its help and how it fails."""
 
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -8,9 +9,10 @@ import click
 from click.shell_completion import get_completion_class
 
 import vfs
-from vfs.console import _history, _operating, _reading, _tool, _writing
+from vfs.console import _history, _operating, _porting, _reading, _review, _tool, _writing
 from vfs.console._options import Globals
 from vfs.console._output import show
+from vfs.errors import FormatWarning
 
 
 @click.command()
@@ -29,7 +31,7 @@ def completion(shell: str) -> None:
 _SECTIONS: dict[str, list[click.Command]] = {
     "Files": [*_reading.COMMANDS, *_writing.COMMANDS],
     "History": _history.COMMANDS,
-    "Agents": _tool.COMMANDS,
+    "Agents": [*_review.COMMANDS, *_porting.COMMANDS, *_tool.COMMANDS],
     "Operating": [*_operating.COMMANDS, completion],
 }
 
@@ -63,6 +65,8 @@ def _setting(name: str, text: str, **more: Any) -> Callable[[Any], Any]:
 def cli(context: click.Context, /, **options: Any) -> None:
     """An AI agent's memory as files, stored in a database."""
     context.obj = Globals(**options)
+    context.with_resource(warnings.catch_warnings(action="always", category=FormatWarning))
+    warnings.showwarning = lambda message, *_, **__: show(f"warning: {message}", err=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -3,17 +3,10 @@
 from datetime import timedelta
 
 import click
-from click.core import ParameterSource
 
 from vfs._base import clock
 from vfs.console._options import Globals, age, json_option, yes_option
 from vfs.console._output import confirm, progress, show, show_json, show_table, when
-
-
-def _named_org(given: Globals) -> str | None:
-    """Commands that span the store keep to one org only if one was named."""
-    source = click.get_current_context().find_root().get_parameter_source("org")
-    return None if source is ParameterSource.DEFAULT else given.org
 
 
 @click.command()
@@ -63,7 +56,7 @@ def status(given: Globals, as_json: bool) -> None:
 @click.pass_obj
 def spaces(given: Globals, as_json: bool) -> None:
     """List the store's spaces: all of them, or those of --org."""
-    found = given.admin.spaces(_named_org(given))
+    found = given.admin.spaces(given.named_org)
     rows = [{**info.space._asdict(), "version": info.version, "bytes": info.size} for info in found]
     times = [clock.to_datetime(info.at) for info in found]
     if as_json:
@@ -99,7 +92,7 @@ def purge(given: Globals, kind: str, name: str, yes: bool, as_json: bool) -> Non
     confirm(f"Erase {subject}, with all its files and history?", yes=yes)
     with progress("Purging") as advance:
         report = given.admin.purge(org, progress=advance, **within)
-    if not report.spaces and not report.anonymised_commits:
+    if not (report.spaces or report.anonymised_commits or report.dropped_proposals):
         raise click.ClickException(f"The store holds nothing of {subject}. See vfs spaces.")
     if as_json:
         show_json(report)
@@ -119,23 +112,35 @@ def purge(given: Globals, kind: str, name: str, yes: bool, as_json: bool) -> Non
 @click.command()
 @click.option("--scratch", type=age, default="7d", help="Delete scratch idle for this long [7d].")
 @click.option("--history", type=age, help="Also drop versions that were replaced this long ago.")
+@click.option("--proposals", type=age, help="Also expire proposals that have waited this long.")
 @yes_option
 @json_option
 @click.pass_obj
 def gc(
-    given: Globals, scratch: timedelta, history: timedelta | None, yes: bool, as_json: bool
+    given: Globals,
+    scratch: timedelta,
+    history: timedelta | None,
+    proposals: timedelta | None,
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Delete expired scratch files and, only if asked, old history: everywhere, or in --org."""
-    org = _named_org(given)
-    if history is not None:
-        where = "every org" if org is None else f"the org {org!r}"
-        confirm(f"Drop the history older than {history} in {where}?", yes=yes)
+    org = given.named_org
+    where = "every org" if org is None else f"the org {org!r}"
+    for what, older_than in (("history", history), ("proposals", proposals)):
+        if older_than is not None:
+            confirm(f"Drop the {what} older than {older_than} in {where}?", yes=yes)
     with progress("Collecting") as advance:
-        report = given.admin.gc(scratch=scratch, history=history, org=org, progress=advance)
+        report = given.admin.gc(
+            scratch=scratch, history=history, proposals=proposals, org=org, progress=advance
+        )
     if as_json:
         show_json(report)
     else:
-        show(f"Deleted {report.scratch_files} scratch files and {report.versions} old versions.")
+        show(
+            f"Deleted {report.scratch_files} scratch files and {report.versions} old versions, "
+            f"and expired {report.proposals} proposals."
+        )
 
 
 COMMANDS = [status, init, spaces, clone, purge, gc]

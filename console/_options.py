@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import click
+from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
 import vfs
@@ -34,6 +35,12 @@ class Globals:
             actor=self.actor,
             review=not self.yolo,
         )
+
+    @property
+    def named_org(self) -> str | None:
+        """Commands that span the store keep to one org only if one was named."""
+        source = click.get_current_context().find_root().get_parameter_source("org")
+        return None if source is ParameterSource.DEFAULT else self.org
 
     @cached_property
     def admin(self) -> vfs.Admin:

@@ -11,6 +11,7 @@ from fsspec.callbacks import Callback
 
 from vfs._base import paths
 from vfs._files.draft import Draft
+from vfs._files.session import warn_of
 from vfs._text import editing
 from vfs._text.merging import merge
 from vfs.console._editor import edited
@@ -59,7 +60,7 @@ def edit(
         content = draft.file(path).content
         draft.put(path, editing.replace(path, content, old, new, replace_all=replace_all).content)
 
-    given.ws._session.change(plan, reason)
+    warn_of(given.ws._session.change(plan, reason))
 
 
 def _edit_by_hand(given: Globals, path: str, reason: str | None) -> None:
@@ -74,7 +75,7 @@ def _edit_by_hand(given: Globals, path: str, reason: str | None) -> None:
             draft.put(path, merged)
 
         if saved != opened:
-            given.ws._session.change(plan, reason)
+            warn_of(given.ws._session.change(plan, reason))
 
 
 @contextmanager

@@ -1,12 +1,14 @@
 """An AI agent's memory as files, stored in a database."""
 
-from vfs import errors
+from vfs import errors, formats
 from vfs._admin import Admin, GcReport, PurgeReport, RemainingLine, admin
 from vfs._base.limits import Limits
 from vfs._files.mounts import Mount
 from vfs._fsspec.filesystem import FileSystem
 from vfs._history.blame import BlamedLine
 from vfs._history.versions import Version
+from vfs._portability.bundle import TransferReport
+from vfs._review.queue import Proposal, ProposedFile, Review
 from vfs._workspace import Workspace, connect
 from vfs.errors import VfsError
 from vfs.store import Space
@@ -18,13 +20,18 @@ __all__ = [
     "GcReport",
     "Limits",
     "Mount",
+    "Proposal",
+    "ProposedFile",
     "PurgeReport",
     "RemainingLine",
+    "Review",
     "Space",
+    "TransferReport",
     "Version",
     "VfsError",
     "Workspace",
     "admin",
     "connect",
     "errors",
+    "formats",
 ]

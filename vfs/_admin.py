@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -12,11 +13,14 @@ from vfs._files.draft import Draft
 from vfs._files.finding import read_files
 from vfs._files.mounts import Mounted, MountTable
 from vfs._files.session import Session
-from vfs._files.settings import Settings
+from vfs._files.settings import Settings, login_name
 from vfs._history import blame
+from vfs._review import queue, upkeep
+from vfs._review.queue import Proposal
+from vfs._review.records import Record
 from vfs._text import lines
 from vfs.errors import AlreadyExistsError, InvalidInputError, NotFoundError
-from vfs.store import Revision, Space, SpaceInfo, Store
+from vfs.store import Author, Revision, Space, SpaceInfo, Store
 from vfs.store._registry import open_store
 
 #: Told how many steps are done, and how many there are.
@@ -39,6 +43,7 @@ class RemainingLine:
 class PurgeReport:
     spaces: list[Space]
     anonymised_commits: int
+    dropped_proposals: int
     remaining_lines: list[RemainingLine]
 
 
@@ -46,6 +51,7 @@ class PurgeReport:
 class GcReport:
     scratch_files: int
     versions: int
+    proposals: int
 
 
 def admin(store: object = None, *, actor: Id | None = None) -> "Admin":
@@ -69,6 +75,21 @@ class Admin:
 
     def users(self, org: Id) -> list[str]:
         return sorted({info.space.user for info in self.spaces(as_id(org, "org"))} - {""})
+
+    def pending(self, org: Id | None = None) -> list[Proposal]:
+        """The proposals that wait in every space, or in one org's, oldest first."""
+        wanted = as_optional_id(org, "org")
+        found = [p for p in self._proposals(queue.pending_in, wanted) if wanted in (None, p.org)]
+        return sorted(found, key=lambda proposal: proposal.at)
+
+    def proposal(self, id: str, org: Id | None = None) -> Proposal:
+        """A proposal in any space and any state."""
+        wanted = as_optional_id(org, "org")
+        for lookup in (queue.pending_with_id, queue.decided_with_id):
+            for proposal in self._proposals(partial(lookup, proposal_id=id), wanted):
+                if wanted in (None, proposal.org):
+                    return proposal
+        raise queue.no_such_proposal(id)
 
     def clone(self, org: Id, agent: Id, to_agent: Id, *, to_org: Id | None = None) -> int:
         """Start a new agent with another's current files, and count them."""
@@ -104,7 +125,7 @@ class Admin:
 
         purged: list[Space] = []
         remaining: list[RemainingLine] = []
-        anonymised = 0
+        anonymised = dropped = 0
         # A space of another org can hold their commits too, if one of theirs mounted it.
         for space in _reporting([info.space for info in self.spaces()], progress):
             if (
@@ -114,42 +135,66 @@ class Admin:
             ):
                 self.store.purge(space)
                 purged.append(space)
-            elif agent_id is None:
+                continue
+            if space.org in (org, ""):
+                dropped += upkeep.purge(self._whole(space), org, agent_id, user_id, self._author())
+            if agent_id is None:
                 if user_id is not None and space.org in (org, ""):
                     remaining += self._lines_by(space, org, user_id)
                 anonymised += self.store.anonymise(space, org, user_id)
         self.store.scrub()
-        return PurgeReport(purged, anonymised, remaining)
+        return PurgeReport(purged, anonymised, dropped, remaining)
 
     def gc(
         self,
         *,
         scratch: timedelta = timedelta(days=7),
         history: timedelta | None = None,
+        proposals: timedelta | None = None,
         org: Id | None = None,
         progress: Progress | None = None,
     ) -> GcReport:
-        """Delete scratch left alone for that long and, only if asked, versions past that age."""
+        """Delete scratch left alone for that long.
+
+        Only if asked, drop `history` and expire pending `proposals` past those ages.
+        """
         scratch_cutoff = clock.ago(scratch)
-        history_cutoff = None if history is None else clock.ago(history)
-        files = versions = 0
+        history_cutoff = 0 if history is None else clock.ago(history)
+        proposal_cutoff = 0 if proposals is None else clock.ago(proposals)
+        files = versions = expired = 0
         for space in _reporting([info.space for info in self.spaces(org)], progress):
             if space.scope == "scratch":
                 files += self._expire_scratch(space, scratch_cutoff)
                 self.store.prune(space, clock.now() + 1)
-            elif history_cutoff is not None:
+                continue
+            if history_cutoff or proposal_cutoff:
+                mount = self._whole(space)
+                expired += upkeep.expire(mount, proposal_cutoff, history_cutoff, self._author())
+            if history_cutoff:
                 versions += self.store.prune(space, history_cutoff)
-        return GcReport(files, versions)
+        return GcReport(files, versions, expired)
 
-    def _session(self, space: Space) -> Session:
+    def _author(self) -> Author:
+        return Author(self._actor or login_name(), "", "", "")
+
+    def _whole(self, space: Space, at: str = paths.ROOT) -> Mounted:
+        return Mounted(at, self.store, space, "allow")
+
+    def _session(self, space: Space, at: str = paths.ROOT) -> Session:
         """One whole space, with no name reserved."""
-        settings = Settings(
-            self.store,
-            org=space.org or "default",
-            agent=space.agent or "default",
-            actor=self._actor,
-        )
-        return Session(settings, MountTable({"/": Mounted("/", self.store, space, "allow")}))
+        org, agent = space.org or "default", space.agent or "default"
+        settings = Settings(self.store, org=org, agent=agent, actor=self._actor)
+        return Session(settings, MountTable({paths.ROOT: None, at: self._whole(space, at)}))
+
+    def _proposals(
+        self, lookup: Callable[[Mounted], list[Record]], org: str | None
+    ) -> Iterator[Proposal]:
+        """Each with the paths that its agent saw."""
+        for space in (info.space for info in self.spaces()):
+            if space.scope != "scratch" and (org is None or space.org in (org, "")):
+                for record in lookup(self._whole(space)):
+                    session = self._session(space, record.mount)
+                    yield Proposal(session, self._whole(space, record.mount), record)
 
     def _lines_by(self, space: Space, org: str, user: str) -> Iterator[RemainingLine]:
         def is_theirs(revision: Revision) -> bool:

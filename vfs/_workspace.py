@@ -1,8 +1,9 @@
 """`connect` and `Workspace`, which only delegates."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, tzinfo
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 from vfs._base import paths
@@ -10,6 +11,7 @@ from vfs._base.ids import Id, as_id, as_reason
 from vfs._base.limits import Limits
 from vfs._base.paths import PathLike
 from vfs._base.threads import awaitable
+from vfs._files.checking import problems_in_tree
 from vfs._files.mounts import Mount
 from vfs._files.rules import Access
 from vfs._files.session import Session
@@ -18,6 +20,11 @@ from vfs._fsspec.filesystem import FileSystem
 from vfs._history import blame, redacting, restoring, reverting, versions
 from vfs._history.blame import BlamedLine
 from vfs._history.versions import Version
+from vfs._portability import exporting, importing
+from vfs._portability.bundle import Layout, TransferReport
+from vfs._review.queue import Proposal, Review
+from vfs.formats import Problem
+from vfs.formats._checks import Check
 from vfs.store import Erasure, Store
 
 
@@ -33,12 +40,15 @@ def connect(
     mounts: Mapping[str, Mount | None] | None = None,
     timezone: str | tzinfo | None = None,
     limits: Limits | None = None,
+    checks: Mapping[str, Check] | None = None,
+    on_proposal: Callable[[Proposal], object] | None = None,
 ) -> "Workspace":
     """Open one agent's workspace, for one user or none. This does no I/O.
 
     `store` is a URL, a SQLite file's path, a SQLAlchemy engine or a `Store`. It defaults to
     `VFS_STORE`, and then to a SQLite file in the user's data folder. `actor` is the person whom
-    history names: by default the user, or else the login.
+    history names: by default the user, or else the login. `checks` adds format checks by
+    glob. `on_proposal` hears of each new proposal, and may approve or reject it.
     """
     return Workspace(Settings(**locals()))
 
@@ -49,6 +59,7 @@ class Workspace:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._session = Session(settings)
+        self.review = Review(self._session)
 
     @property
     def store(self) -> Store:
@@ -101,6 +112,52 @@ class Workspace:
         """Erase a text from every version at or under `path`, for good. Returns where it was."""
         return redacting.redact(self._session, paths.normalize(path), Erasure(text))
 
+    def check(self, path: PathLike = "/") -> list[Problem]:
+        """What is wrong with the stored files at or under `path`."""
+        session = self._session
+        top, checks = paths.normalize(path), self._settings.checks
+        return problems_in_tree(session.committed, session.mounts, top, checks)
+
+    def import_from(
+        self,
+        source: PathLike,
+        *,
+        layout: Layout | None = None,
+        dry_run: bool = False,
+        overwrite: bool = False,
+        skip_invalid: bool = False,
+        into_mounts: bool = False,
+        reason: str | None = None,
+    ) -> TransferReport:
+        """Bring in an agent from a local folder or zip file, whose layout is recognised."""
+        options = importing.ImportOptions(
+            layout=layout,
+            dry_run=dry_run,
+            overwrite=overwrite,
+            skip_invalid=skip_invalid,
+            into_mounts=into_mounts,
+        )
+        return importing.import_from(self._session, Path(source), options, reason)
+
+    def export_to(
+        self,
+        folder: PathLike,
+        *,
+        layout: Layout = "plain",
+        include: Collection[str] = (),
+        dry_run: bool = False,
+        overwrite: bool = False,
+    ) -> TransferReport:
+        """Write the agent as a harness loads it. `include` may add "user" and "conversations"."""
+        return exporting.export_to(
+            self._session,
+            Path(folder),
+            layout,
+            include=include,
+            dry_run=dry_run,
+            overwrite=overwrite,
+        )
+
     def close(self) -> None:
         """Finish with this workspace. Connections are shared with others, and stay open."""
 
@@ -131,13 +188,25 @@ class AsyncWorkspace:
 
     def __init__(self, workspace: Workspace) -> None:
         self.fs = _Awaitables(workspace.fs)
+        self.review = _AsyncReview(workspace.review)
         self.history = awaitable(workspace.history)
         self.diff = awaitable(workspace.diff)
         self.blame = awaitable(workspace.blame)
         self.restore = awaitable(workspace.restore)
         self.revert = awaitable(workspace.revert)
         self.redact = awaitable(workspace.redact)
+        self.check = awaitable(workspace.check)
+        self.import_from = awaitable(workspace.import_from)
+        self.export_to = awaitable(workspace.export_to)
         self.close = awaitable(workspace.close)
+
+
+class _AsyncReview:
+    def __init__(self, review: Review) -> None:
+        self.pending = awaitable(review.pending)
+        self.get = awaitable(review.get)
+        self.approve = awaitable(review.approve)
+        self.reject = awaitable(review.reject)
 
 
 class _Awaitables:

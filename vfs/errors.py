@@ -1,6 +1,8 @@
 """Every error that vfs raises. Each also subclasses the built-in that a caller would expect."""
 
 import errno
+from collections.abc import Sequence
+from typing import Any
 
 __all__ = [
     "AccessDeniedError",
@@ -10,6 +12,8 @@ __all__ = [
     "ConflictError",
     "EditError",
     "FolderNotEmptyError",
+    "FormatError",
+    "FormatWarning",
     "InvalidInputError",
     "InvalidPathError",
     "IsAFolderError",
@@ -18,6 +22,7 @@ __all__ = [
     "NewerFormatError",
     "NotAFolderError",
     "NotFoundError",
+    "ProposalClosedError",
     "StoreError",
     "StoreUnavailableError",
     "VfsError",
@@ -91,6 +96,18 @@ class EditError(InvalidInputError):
     """The text to replace is missing or ambiguous, or the file is not UTF-8."""
 
 
+class FormatError(InvalidInputError):
+    """No harness could load the resulting files. `problems` holds each `vfs.formats.Problem`."""
+
+    def __init__(self, message: str, problems: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.problems = list(problems)
+
+
+class FormatWarning(UserWarning):
+    """A file was saved, though some harnesses would not load it as it is."""
+
+
 class ConfigurationError(InvalidInputError):
     """A URL, mount, rule or setting is wrong."""
 
@@ -101,6 +118,14 @@ class ConflictError(VfsError):
     def __init__(self, message: str, path: str | None = None) -> None:
         super().__init__(message)
         self.path = path
+
+
+class ProposalClosedError(ConflictError):
+    """The proposal is no longer pending. `successor` is its new id, if it was changed."""
+
+    def __init__(self, message: str, successor: str | None = None) -> None:
+        super().__init__(message)
+        self.successor = successor
 
 
 class MissingExtraError(VfsError, ImportError):

@@ -60,7 +60,9 @@ VALUES = st.one_of(
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(st.data())
-def test_no_arguments_raise(ws, tools, data):
+def test_no_arguments_raise(url, data):
+    ws = vfs.connect(url, user="dana", review=data.draw(st.booleans()))
+    tools = Toolkit(ws, "c-1")
     ws.fs.pipe("/org/a", b"a\n")
     schema = data.draw(st.sampled_from(tools.schemas()))
     required = schema["input_schema"]["required"]

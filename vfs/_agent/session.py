@@ -1,12 +1,30 @@
-"""An agent's access to a workspace."""
+"""An agent's access to a workspace: under rules, and with its changes held for review."""
 
 import hashlib
+import inspect
+import logging
+from collections.abc import Collection, Sequence
+from typing import TypeVar
 from urllib.parse import quote
 
+from vfs._base.threads import wait_for
+from vfs._files import batches
+from vfs._files.draft import Draft
 from vfs._files.mounts import Mounted
 from vfs._files.rules import Rules
-from vfs._files.session import Session
+from vfs._files.session import Outcome, Session
 from vfs._files.settings import Settings
+from vfs._files.trees import Tree
+from vfs._review import proposing
+from vfs._review.pending_tree import PendingTree
+from vfs._review.queue import Proposal
+from vfs._review.records import Record
+from vfs.errors import InvalidInputError
+from vfs.store import Author
+
+T = TypeVar("T")
+
+_log = logging.getLogger("vfs.review")
 
 _LONGEST_FOLDER = 120
 
@@ -25,6 +43,80 @@ class AgentSession(Session):
         self.rules = settings.rules
         self.conversation = conversation
         self.actor = f"agent:{settings.agent}"
+
+    def base(self) -> Tree:
+        if not self.rules.may_review:
+            return self.committed
+        return PendingTree(self.committed, self.mounts, self.author())
+
+    def land(
+        self, draft: Draft, value: T, author: Author, also_unchanged: Collection[str] = ()
+    ) -> Outcome[T]:
+        if not isinstance(pending := draft.base, PendingTree):
+            return super().land(draft, value, author, also_unchanged)
+        outcome = Outcome(value, warnings=self.check(draft, by_agent=True))
+        changed = proposing.without_implied_folders(draft, batches.changed_paths(draft))
+        if not changed:
+            waiting = filter(None, map(pending.proposal_for, draft.staged))
+            outcome.proposal_ids = list({record.id: None for record in waiting})
+            return outcome
+
+        held = []
+        for mount in self.mounts:
+            own = [path for path in changed if self.mounts.find(path) == mount]
+            earlier = proposing.overlapping(pending.proposals(mount), mount, own) if own else []
+            if earlier or any(self.rules.access(path, mount) == "review" for path in own):
+                held.append((mount, own, earlier))
+        held_points = {mount.path for mount, *_ in held}
+        kept_back = self._sources_to_keep(draft, held_points)
+        direct = batches.split(draft, also_unchanged)
+        self.commit(
+            [b for b in direct if b.mount.path not in held_points | kept_back], author, outcome
+        )
+        for mount, own, earlier in held:
+            self._propose(draft, mount, own, earlier, author, outcome)
+        return outcome
+
+    def _sources_to_keep(self, draft: Draft, held_points: set[str]) -> set[str]:
+        """A file must not leave one space before its arrival in another is approved."""
+        kept = set()
+        for path, origin in draft.origins.items():
+            target, source = self.mounts.require(path), self.mounts.require(origin)
+            if target.path in held_points and source != target:
+                if source.space.scope != "scratch":
+                    raise InvalidInputError(
+                        f"{origin} and {path} have different owners, so a person cannot approve "
+                        "the move as one change. Write the new file, then delete the old one."
+                    )
+                kept.add(source.path)
+        return kept
+
+    def _propose(
+        self,
+        draft: Draft,
+        mount: Mounted,
+        changed: Sequence[str],
+        earlier: Sequence[Record],
+        author: Author,
+        outcome: Outcome[T],
+    ) -> None:
+        limits = self.settings.limits
+        record, is_new = proposing.propose(draft, mount, changed, earlier, author, limits)
+        outcome.paths += changed
+        outcome.replaced_ids += [old.id for old in earlier]
+        if record is not None:
+            outcome.proposal_ids.append(record.id)
+            if is_new:
+                self._announce(Proposal(Session(self.settings), mount, record))
+
+    def _announce(self, proposal: Proposal) -> None:
+        if self.settings.on_proposal is None:
+            return
+        try:
+            if inspect.isawaitable(result := self.settings.on_proposal(proposal)):
+                wait_for(result)
+        except Exception:
+            _log.exception("on_proposal failed, so proposal %s still waits", proposal.id)
 
 
 def _scratch_folder(conversation: str) -> str:

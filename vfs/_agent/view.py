@@ -1,21 +1,25 @@
 """What the agent's tools do. Results are typed; wording them is the toolkit's job."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from vfs._agent import sightings, suggestions
+from vfs._agent import recollection, suggestions
+from vfs._agent.recollection import Sighting
 from vfs._agent.session import AgentSession
-from vfs._agent.sightings import Sighting
 from vfs._base import paths
 from vfs._base.limits import check_file_size
 from vfs._files import finding
 from vfs._files.draft import Draft
-from vfs._files.session import Outcome
+from vfs._files.session import Outcome, Plan
 from vfs._files.settings import Settings
+from vfs._review import records
+from vfs._review.queue import Proposal
 from vfs._text import diffs, editing, lines
 from vfs._text.patterns import Pattern
 from vfs.errors import ConflictError
 from vfs.store import ABSENT, Entry
+
+T = TypeVar("T")
 
 
 class Rewrite(NamedTuple):
@@ -37,7 +41,8 @@ class StaleWriteError(ConflictError):
 class AgentView:
     def __init__(self, settings: Settings, conversation: str) -> None:
         self.session = AgentSession(settings, conversation)
-        self._seen = sightings.of_conversation(self.session.key)
+        known = recollection.of_conversation(self.session.key)
+        self._seen, self._awaiting = known.seen, known.awaiting
 
     def ls(self, path: str) -> Iterator[Entry]:
         return self.session.view().listing(paths.normalize(path))
@@ -69,7 +74,7 @@ class AgentView:
             draft.put(path, content)
             return Rewrite(path, current.content if current else None, content)
 
-        outcome = self.session.change(plan, reason)
+        outcome = self._change(plan, reason)
         self._note(outcome)
         return outcome
 
@@ -88,22 +93,22 @@ class AgentView:
             draft.put(path, edited.content)
             return Rewrite(path, before, *edited)
 
-        return self._follow(self.session.change(plan, reason))
+        return self._follow(self._change(plan, reason))
 
     def append(self, path: str, text: str, reason: str | None) -> Outcome[Rewrite]:
         path = paths.normalize(path)
 
         def plan(draft: Draft) -> Rewrite:
             current = draft.entry(path)
-            content = editing.append(path, current.content if current else b"", text)
-            draft.put(path, content)
-            return Rewrite(path, current.content if current else None, content)
+            old = current.content if current else None
+            draft.append(path, editing.addition_to(path, old or b"", text))
+            return Rewrite(path, old, draft.file(path).content)
 
-        return self._follow(self.session.change(plan, reason))
+        return self._follow(self._change(plan, reason))
 
     def move(self, source: str, destination: str, reason: str | None) -> Outcome[list[Entry]]:
         source, destination = paths.normalize(source), paths.normalize(destination)
-        outcome = self.session.change(lambda draft: draft.move(source, destination), reason)
+        outcome = self._change(lambda draft: draft.move(source, destination), reason)
         for entry in outcome.value:
             target = paths.rebase(entry.path, source, destination)
             self._seen.pop(target, None)
@@ -113,9 +118,40 @@ class AgentView:
 
     def delete(self, path: str, recursive: bool, reason: str | None) -> Outcome[list[Entry]]:
         path = paths.normalize(path)
-        outcome = self.session.change(lambda draft: draft.remove(path, recursive=recursive), reason)
+        outcome = self._change(lambda draft: draft.remove(path, recursive=recursive), reason)
         for entry in outcome.value:
             self._seen.pop(entry.path, None)
+        return outcome
+
+    def proposals(self) -> list[Proposal]:
+        """This conversation's, oldest first, but for those that later ones replaced."""
+        found = [*self._proposals(records.PENDING), *self._proposals(records.DECIDED)]
+        self._awaiting.difference_update(p.id for p in found if p.status != "pending")
+        return sorted((p for p in found if p.status != "superseded"), key=lambda p: p.at)
+
+    def new_verdicts(self) -> list[Proposal]:
+        """Decisions that the agent has not been told of. Each is given once."""
+        if not self._awaiting:
+            return []
+        decided = [p for p in self._proposals(records.DECIDED) if p.id in self._awaiting]
+        for proposal in decided:
+            self._awaiting.discard(proposal.id)
+            self._awaiting.update(filter(None, [proposal.successor]))
+        return [proposal for proposal in decided if proposal.status != "superseded"]
+
+    def _proposals(self, folder: str) -> list[Proposal]:
+        session = self.session
+        return [
+            Proposal(session, mount, record)
+            for mount in session.mounts
+            if mount.may_hold_proposals
+            for record in records.of_conversation(mount, folder, session.author())
+        ]
+
+    def _change(self, plan: Plan[T], reason: str | None) -> Outcome[T]:
+        outcome = self.session.change(plan, reason)
+        self._awaiting.difference_update(outcome.replaced_ids)
+        self._awaiting.update(outcome.proposal_ids)
         return outcome
 
     def _follow(self, outcome: Outcome[Rewrite]) -> Outcome[Rewrite]:

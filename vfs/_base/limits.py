@@ -6,6 +6,10 @@ from vfs.errors import ConfigurationError, LimitError
 
 MAX_PATH_BYTES = 1024
 MAX_NESTING = 64
+MAX_FRONTMATTER_BYTES = 64 * 1024
+MAX_TOOLS_BYTES = 2**20
+MAX_IMPORT_FILES = 100_000
+MAX_IMPORT_BYTES = 512 * 2**20
 MAX_ID_BYTES = 512
 MAX_REASON_CHARS = 4096
 MAX_PATTERN_CHARS = 4096
@@ -17,6 +21,7 @@ class Limits:
 
     file_bytes: int = 64 * 2**20
     space_bytes: int | None = None
+    pending_proposals: int | None = None  # in each space
 
     def __post_init__(self) -> None:
         for field in fields(self):

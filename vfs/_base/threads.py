@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import functools
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
@@ -43,6 +43,19 @@ def awaitable(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
         return await in_worker(function, *args, **kwargs)
 
     return twin
+
+
+def wait_for(result: Awaitable[T]) -> T:
+    """From the core, finish an application's coroutine: on its own loop, if that is waiting."""
+
+    async def finish() -> T:
+        return await result
+
+    loop = calling_loop.get()
+    if loop is not None and loop.is_running() and loop is not running_loop():
+        return asyncio.run_coroutine_threadsafe(finish(), loop).result()
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, finish()).result()
 
 
 def running_loop() -> asyncio.AbstractEventLoop | None:

@@ -48,7 +48,7 @@ def _is_changed(draft: Draft, path: str) -> bool:
 
 def _stored(draft: Draft, path: str) -> Entry | None:
     entry = draft.before[path]
-    return None if path in draft.mounts.fixed and not version_of(entry) else entry
+    return None if entry and entry.is_folder and not entry.version else entry
 
 
 def split(draft: Draft, also_unchanged: Collection[str] = ()) -> list[Batch]:

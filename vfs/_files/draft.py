@@ -36,7 +36,8 @@ class Draft:
         self.before: dict[str, Entry | None] = {}
         self.origins: dict[str, str] = {}  # where a staged file was moved from
         self.touched: set[str] = set()  # these get a new version even if they are unchanged
-        self._base = base
+        self.appended: set[str] = set()  # these were only added to
+        self.base = base
         self._limits = limits
         self._rules = rules
         self._everything = Overlay(base, self.staged)
@@ -49,7 +50,7 @@ class Draft:
         missing = [path for path in wanted if self._needs_loading(path, content)]
         for start in range(0, len(missing), _LOAD_BATCH):
             batch = missing[start : start + _LOAD_BATCH]
-            found = self._base.read(batch, WHOLE if content else NO_CONTENT)
+            found = self.base.read(batch, WHOLE if content else NO_CONTENT)
             for path in batch:
                 self._remember(path, found.get(path))
 
@@ -98,7 +99,10 @@ class Draft:
 
     def append(self, path: str, addition: bytes) -> None:
         existing = self.entry(path)
+        only_added_to = path in self.appended or path not in self.staged
         self.put(path, (existing.content if existing else b"") + addition)
+        if only_added_to:
+            self.appended.add(path)
 
     def touch(self, path: str) -> None:
         existing = self.entry(path)
@@ -208,6 +212,7 @@ class Draft:
         was = (path in self.staged, self.staged.get(path), self.origins.pop(path, None))
         self._journal.append((path, *was))
         self.staged[path] = entry
+        self.appended.discard(path)
         if origin and origin != path:
             self.origins[path] = origin
 
@@ -218,8 +223,8 @@ class Draft:
             entry = self._current(folder, content=False)
             if entry is not None and not entry.is_folder:
                 raise NotAFolderError(f"Cannot create {path}: {folder} is a file.", folder)
-            # A folder above a mount point is shown before it is stored.
-            if entry is not None and (entry.version or folder not in self.mounts.fixed):
+            # A folder above a mount point or a proposed file is shown before it is stored.
+            if entry is not None and (entry.version or folder in self.staged):
                 return
             self._stage(folder, Entry(folder, FOLDER, at=clock.now()))
 

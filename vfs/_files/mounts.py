@@ -48,6 +48,10 @@ class Mounted(NamedTuple):
     folder: str = paths.ROOT
     is_foreign: bool = False  # other orgs write there too
 
+    @property
+    def may_hold_proposals(self) -> bool:
+        return self.access != "readonly" and self.space.scope != "scratch"
+
     def inner(self, path: str) -> str:
         return paths.rebase(path, self.path, self.folder)
 

@@ -2,19 +2,21 @@
 
 import random
 import time
-from collections.abc import Callable, Collection
+import warnings
+from collections.abc import Callable, Collection, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from vfs._base.ids import as_reason
-from vfs._files import batches
+from vfs._files import batches, checking
 from vfs._files.draft import Draft, RaceError, visible
 from vfs._files.mounts import MountTable
 from vfs._files.rules import Rules
 from vfs._files.settings import Settings
 from vfs._files.trees import MountedTree, Span, Tree
-from vfs.errors import ConflictError
+from vfs.errors import ConflictError, FormatWarning
+from vfs.formats._problems import Problem, errors_in, refusal
 from vfs.store import WHOLE, Author, Entry
 
 T = TypeVar("T")
@@ -31,6 +33,9 @@ class Outcome(Generic[T]):
     value: T  # what the plan returned
     paths: list[str] = field(default_factory=list)  # those that changed
     versions: dict[str, int] = field(default_factory=dict)  # of the commits, by mount point
+    warnings: list[Problem] = field(default_factory=list)
+    proposal_ids: list[str] = field(default_factory=list)  # what waits for approval instead
+    replaced_ids: list[str] = field(default_factory=list)  # the proposals that it took the place of
 
 
 class Deferral(Protocol):
@@ -106,8 +111,20 @@ class Session:
     def land(
         self, draft: Draft, value: T, author: Author, also_unchanged: Collection[str] = ()
     ) -> Outcome[T]:
-        outcome = Outcome(value)
-        for batch in batches.split(draft, also_unchanged):
+        outcome = Outcome(value, warnings=self.check(draft, by_agent=self.rules is not None))
+        self.commit(batches.split(draft, also_unchanged), author, outcome)
+        return outcome
+
+    def check(self, draft: Draft, *, by_agent: bool) -> list[Problem]:
+        """Refuse a draft that would leave a broken file, or else return its warnings."""
+        changed = batches.changed_paths(draft)
+        found = checking.problems_in_draft(draft, changed, self.settings.checks, by_agent=by_agent)
+        if errors := errors_in(found):
+            raise refusal(errors)
+        return found
+
+    def commit(self, ready: Sequence[batches.Batch], author: Author, outcome: Outcome[T]) -> None:
+        for batch in ready:
             try:
                 version = batch.commit(author, self.settings.limits.space_bytes)
             except RaceError as error:
@@ -120,7 +137,13 @@ class Session:
                 raise
             outcome.versions[batch.mount.path] = version
             outcome.paths += [batch.mount.outer(change.path) for change in batch.changes]
-        return outcome
+
+
+def warn_of(outcome: Outcome[T]) -> Outcome[T]:
+    """For callers that return nothing, such as fsspec's methods."""
+    for problem in outcome.warnings:
+        warnings.warn(str(problem), FormatWarning, stacklevel=4)
+    return outcome
 
 
 def retrying(attempt: Callable[[], T]) -> T:

@@ -1,7 +1,7 @@
 """The checked arguments of `vfs.connect`."""
 
 import getpass
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import tzinfo
 from typing import Any
 
@@ -11,7 +11,8 @@ from vfs._base.limits import Limits
 from vfs._files.mounts import Mount, Mounted, MountTable
 from vfs._files.rules import Access, Rules
 from vfs.errors import ConfigurationError
-from vfs.store import Space
+from vfs.formats._checks import Check, CustomChecks
+from vfs.store import Author, Space
 from vfs.store._registry import locate, open_store
 
 
@@ -29,6 +30,8 @@ class Settings:
         mounts: Mapping[str, Mount | None] | None = None,
         timezone: str | tzinfo | None = None,
         limits: Limits | None = None,
+        checks: Mapping[str, Check] | None = None,
+        on_proposal: Callable[[Any], object] | None = None,
     ) -> None:
         store = locate(store)
         self.store = open_store(store)
@@ -38,6 +41,10 @@ class Settings:
         self.actor = as_optional_id(actor, "actor") or self.user or login_name()
         self.rules = Rules(_expect(rules or {}, Mapping, "rules"), review=_flag(review))
         self.limits: Limits = _expect(limits or Limits(), Limits, "limits")
+        self.checks = CustomChecks(_expect(checks or {}, Mapping, "checks"))
+        if on_proposal is not None and not callable(on_proposal):
+            raise ConfigurationError("on_proposal is a function that takes a proposal.")
+        self.on_proposal = on_proposal
         self.timezone = _zone(timezone)
         mounts = _expect(mounts or {}, Mapping, "mounts")
         self.has_scratch = "/scratch" not in map(paths.normalize, mounts)
@@ -54,10 +61,18 @@ class Settings:
             "mounts": dict(mounts) or None,
             "timezone": timezone,
             "limits": limits,
+            "checks": checks,
+            "on_proposal": on_proposal,
         }
 
     def private_space(self, scope: str) -> Space:
         return Space(scope, self.org, self.agent, self.user or "")
+
+    def may_see_details(self, space: Space, author: Author) -> bool:
+        """Proposals, reasons and conversation ids are not for other users or other orgs."""
+        if author.org != self.org:
+            return False
+        return self.user is None or self.user in (author.user, space.user)
 
     def _mount_table(self, extra: Mapping[str, Mount | None]) -> MountTable:
         wanted: dict[str, Mount | None] = {

@@ -17,7 +17,7 @@ from vfs._base.ids import as_id
 from vfs._base.paths import PathLike
 from vfs._base.threads import in_worker
 from vfs._files.draft import Draft
-from vfs._files.session import Session
+from vfs._files.session import Session, warn_of
 from vfs._files.settings import Settings
 from vfs._files.trees import as_file, as_folder, not_found
 from vfs._fsspec import expanding, identity, opening, transfers
@@ -319,7 +319,7 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
     # Changing
 
     def _change(self, plan: Callable[[Draft], object], kwargs: Mapping[str, Any]) -> None:
-        self._session.change(plan, kwargs.get("reason"))
+        warn_of(self._session.change(plan, kwargs.get("reason")))
 
     def pipe_file(self, path: PathLike, value: Any, mode: str = "overwrite", **kwargs: Any) -> None:
         self.pipe({path: value}, mode=mode, **kwargs)

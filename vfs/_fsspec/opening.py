@@ -7,7 +7,7 @@ from fsspec.compression import compr
 from fsspec.core import get_compression
 
 from vfs._files.draft import Draft, already_exists
-from vfs._files.session import Session
+from vfs._files.session import Session, warn_of
 from vfs._files.trees import as_file
 from vfs._fsspec.files import File, parse_mode
 from vfs._history import versions
@@ -61,7 +61,7 @@ def open_file(
         return plan
 
     def save(content: bytes) -> None:
-        session.change(plan_for(_compress(content, codec)), reason)
+        warn_of(session.change(plan_for(_compress(content, codec)), reason))
 
     return File(path, mode, start, limits, save)
 

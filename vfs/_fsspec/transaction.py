@@ -4,7 +4,7 @@ from typing import Self
 
 from vfs._base.ids import as_reason
 from vfs._base.threads import in_worker
-from vfs._files.session import Session
+from vfs._files.session import Session, warn_of
 from vfs._files.transactions import Transaction
 from vfs.errors import InvalidInputError
 
@@ -28,7 +28,7 @@ class TransactionBlock:
     def complete(self, commit: bool = True) -> None:
         transaction = self._close()
         if commit:
-            transaction.commit()
+            warn_of(transaction.commit())
 
     def _close(self) -> Transaction:
         transaction = self._current()
@@ -56,11 +56,11 @@ class TransactionBlock:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if transaction := self._leave(kind is not None):
-            transaction.commit()
+            warn_of(transaction.commit())
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if transaction := self._leave(kind is not None):
-            await in_worker(transaction.commit)
+            warn_of(await in_worker(transaction.commit))

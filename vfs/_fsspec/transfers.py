@@ -9,10 +9,11 @@ from typing import Any
 from fsspec.implementations.local import LocalFileSystem, make_path_posix
 
 from vfs._base import paths
+from vfs._base.disk import write_file
 from vfs._base.limits import check_file_size
 from vfs._files.draft import Draft
 from vfs._files.finding import read_files
-from vfs._files.session import Session
+from vfs._files.session import Session, warn_of
 from vfs._files.trees import Tree
 from vfs._fsspec import expanding
 from vfs._fsspec.expanding import Found, Named, TreeSource, each, is_one, strip_protocol
@@ -131,7 +132,8 @@ def upload(session: Session, pairs: Pairs, callback: Any, reason: str | None, mo
         Entry(target, FOLDER) if item.is_folder else _read_local(session, Path(item.path), target)
         for item, target in callback.wrap(pairs)
     ]
-    session.change(lambda draft: draft.put_all(entries, exclusive=mode == "create"), reason)
+    exclusive = mode == "create"
+    warn_of(session.change(lambda draft: draft.put_all(entries, exclusive=exclusive), reason))
 
 
 def _read_local(session: Session, file: Path, target: str) -> Entry:
@@ -170,13 +172,5 @@ def download(tree: Tree, pairs: Pairs, callback: Any) -> None:
             targets.setdefault(item.path, []).append(Path(target))
     for entry in read_files(tree, targets):
         for file in targets[entry.path]:
-            write_local(file, entry)
+            write_file(file, entry.content, entry.kind == EXECUTABLE)
             callback.relative_update(1)
-
-
-def write_local(file: Path, entry: Entry) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(entry.content)
-    if entry.kind == EXECUTABLE:
-        mode = file.stat().st_mode
-        file.chmod(mode | (mode & 0o444) >> 2)

@@ -4,6 +4,7 @@ from vfs._base import clock, paths
 from vfs._files.mounts import Mounted
 from vfs._files.session import Session
 from vfs._files.trees import not_found
+from vfs._review import records, upkeep
 from vfs.store import Erasure
 
 
@@ -14,20 +15,24 @@ def redact(session: Session, path: str, erasure: Erasure) -> list[str]:
     if settings.has_scratch and path in (paths.ROOT, "/scratch"):
         scratch = Mounted("/scratch", settings.store, settings.private_space("scratch"), "allow")
         places.append((scratch, paths.ROOT))
-    elif path not in session.mounts.fixed and not any(
-        mount.store.log(mount.space, inner, limit=1) for mount, inner in places
-    ):
-        raise not_found(path)
 
     author = session.author("Redacted")
     found: list[str] = []
     for mount, inner in places:
         roots = _with_former_names(mount, inner)
-        erased = mount.store.redact(mount.space, roots, erasure, author, clock.now())
-        found += map(mount.outer, erased)
+        # Proposals first, so that approving one meanwhile cannot bring the text back.
+        for record in upkeep.redact(mount, roots, erasure, author):
+            if settings.may_see_details(mount.space, record.author):
+                found += map(mount.outer, records.shown_paths(record))
+        found += map(
+            mount.outer, mount.store.redact(mount.space, roots, erasure, author, clock.now())
+        )
+    is_known = found or path in session.mounts.fixed or path == "/scratch"
+    if not is_known and not any(m.store.log(m.space, inner, limit=1) for m, inner in places):
+        raise not_found(path)
     for store in {mount.store for mount, _ in places}:
         store.scrub()
-    return sorted(map(erasure.apply_to_text, found))
+    return sorted(set(map(erasure.apply_to_text, found)))
 
 
 def _with_former_names(mount: Mounted, root: str) -> set[str]:

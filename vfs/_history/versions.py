@@ -10,7 +10,7 @@ from vfs._files.session import Session
 from vfs._files.settings import Settings
 from vfs._text import diffs
 from vfs.errors import InvalidInputError, NotFoundError
-from vfs.store import FOLDER, Author, Revision, Space
+from vfs.store import FOLDER, Revision
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,16 +159,9 @@ def diff(session: Session, path: str, old: int | None, new: int | None) -> str:
     )
 
 
-def may_see_details(settings: Settings, space: Space, author: Author) -> bool:
-    """Reasons and conversation ids in a shared space are not for other users or other orgs."""
-    if author.org != settings.org:
-        return False
-    return settings.user is None or settings.user in (author.user, space.user)
-
-
 def describe(settings: Settings, mount: Mounted, revision: Revision) -> Version:
     author = revision.author
-    if not may_see_details(settings, mount.space, author):
+    if not settings.may_see_details(mount.space, author):
         author = author._replace(reason=None, conversation=None)
     if author.org not in (settings.org, ""):
         author = author._replace(actor="(another org)", approved_by=None)

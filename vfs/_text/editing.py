@@ -39,12 +39,12 @@ def replace(path: str, content: bytes, old: str, new: str, *, replace_all: bool)
     return Edited(lines.encode("".join(pieces)), len(spans), text.count("\n", 0, spans[0][0]) + 1)
 
 
-def append(path: str, content: bytes, addition: str) -> bytes:
-    """Add `addition` on a line of its own, in the file's line ends."""
+def addition_to(path: str, content: bytes, addition: str) -> bytes:
+    """The bytes that add `addition` on a line of its own, in the file's line ends."""
     text = _editable(path, content)
     if addition and text.removeprefix("\ufeff") and not text.endswith("\n"):
         addition = addition if addition.startswith(("\n", "\r\n")) else "\n" + addition
-    return content + lines.encode(_with_ending_of(text, len(text), addition))
+    return lines.encode(_with_ending_of(text, len(text), addition))
 
 
 def _editable(path: str, content: bytes) -> str:

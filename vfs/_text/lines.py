@@ -25,6 +25,13 @@ def decode(content: bytes) -> str:
     return content.removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace")
 
 
+def to_utf8(content: bytes) -> bytes:
+    """Text as UTF-8 without a BOM. What is not Unicode is taken to be Windows-1252."""
+    if content.startswith(UTF16_BOMS) or is_utf8(content):
+        return decode(content).encode()
+    return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace").encode()
+
+
 def is_utf8(content: bytes) -> bool:
     try:
         content.decode()

@@ -21,13 +21,21 @@ from vfs.testing._files import FileTests  # noqa: E402
 from vfs.testing._history import HistoryTests  # noqa: E402
 from vfs.testing._interface import InterfaceTests  # noqa: E402
 from vfs.testing._model import ModelTests  # noqa: E402
+from vfs.testing._proposals import ProposalTests  # noqa: E402
 from vfs.testing._tenants import TenantTests  # noqa: E402
 
 __all__ = ["StoreTests"]
 
 
 class StoreTests(
-    InterfaceTests, FileTests, HistoryTests, TenantTests, ErasureTests, ConcurrencyTests, ModelTests
+    InterfaceTests,
+    FileTests,
+    HistoryTests,
+    TenantTests,
+    ErasureTests,
+    ConcurrencyTests,
+    ModelTests,
+    ProposalTests,
 ):
     """Subclass this and override the `store` fixture.
 

@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+
+RECRUITER = Path(__file__).parents[2] / "examples/recruiter"
+
+
+def propose(cli, path, content="new\n", *identity):
+    arguments = json.dumps({"path": path, "content": content, "reason": "Asked"})
+    return json.loads(cli(*identity, "tool", "write", arguments, "--json").out)["proposal_id"]
+
+
+def test_scripts_can_review(cli):
+    shared, private = propose(cli, "/a"), propose(cli, "/user/a", "x", "--user", "lee")
+    other = propose(cli, "/a", "x", "--agent", "mail")
+    assert [p["id"] for p in json.loads(cli("review", "list", "--json").out)] == [shared, private]
+    assert other in cli("review", "list", "--all").out
+    assert "+new" in cli("review", "show", shared).out
+    cli("--user", "kim", "review", "approve", private, code=1)
+    cli("review", "approve", shared, private, "--by", "kim")
+    assert "agent:default, approved by kim" in cli("log", "a").out
+    cli("review", "reject", other, "-m", "No")
+    assert "Their reason: No" in cli("--agent", "mail", "tool", "proposals").out
+
+
+def test_walking_the_queue(cli, terminal, monkeypatch):
+    for name in "abcd":
+        propose(cli, f"/{name}")
+    cli("write", "c", "theirs\n")
+    assert "terminal" in cli("review", code=2).err
+    monkeypatch.setenv("VISUAL", "sed -i '/^[<=>]/d'")
+    shown = terminal("review", typed="a\nr\nToo vague\na\ne\ns\n")
+    assert "conflicts with the proposal" in shown
+    assert cli("cat", "a", "c").out == "new\ntheirs\nnew\n"
+    assert [p["paths"] for p in json.loads(cli("review", "list", "--json").out)] == [["/d"]]
+
+
+def test_check_import_and_export(cli, tmp_path):
+    assert cli("check", RECRUITER).out == "0 errors, 0 warnings.\n"
+    assert "Would import 8 files" in cli("import", RECRUITER, "--dry-run").out
+    cli("import", RECRUITER)
+    assert "note: Claude Code cannot limit" in cli("export", "out", "--to", "claude-code").out
+    (tmp_path / "out/.mcp.json").write_text("{")
+    (tmp_path / "out/.claude/agents/a.md").write_text("Bare")
+    problems = json.loads(cli("check", "out", "--json", code=1).out)
+    assert [(p["path"], p["severity"]) for p in problems] == [
+        (".mcp.json", "error"),
+        ("/subagents/a.md", "warning"),
+    ]
+    assert cli("write", "a.json", "{").err.startswith("warning: /a.json, line 1")
+    cli("check"), cli("check", "--strict", code=1)

@@ -1,0 +1,226 @@
+import asyncio
+import random
+
+import pytest
+
+import vfs
+from vfs import errors
+from vfs.agent_tools import Toolkit
+
+
+@pytest.fixture
+def connect(url):
+    return lambda **options: vfs.connect(url, user="dana", **options)
+
+
+@pytest.fixture
+def ws(connect):
+    ws = connect()
+    ws.fs.pipe({"/AGENTS.md": b"Be kind.\n", "/notes/a.md": b"a\n"})
+    return ws
+
+
+def everything(fs):
+    return fs.find("/", withdirs=True), fs.cat(fs.find("/"))
+
+
+def test_the_agent_is_told_the_true_state(ws, tools):
+    change = {"path": "/AGENTS.md", "old": "kind", "new": "curt"}
+    first = tools.call("edit", **change)
+    assert first.ok and first.text.startswith(f"Pending approval as proposal {first.proposal_id}")
+    assert "awaits approval" in tools.call("read", path="/AGENTS.md").text
+    again = tools.call("write", path="/AGENTS.md", content="Be curt.\n")
+    assert again.proposal_id == first.proposal_id and "already pending" in again.text
+
+    ws.review.reject(first.proposal_id, reason="Too harsh")
+    told = tools.call("read", path="/AGENTS.md").text
+    assert (
+        told.startswith("1\tBe kind.") and "Do not send it again. Their reason: Too harsh" in told
+    )
+    assert "Too harsh" not in tools.call("ls").text
+    assert "Too harsh" in tools.call("proposals").text
+    assert "Too harsh" in tools.call("edit", **change).text and ws.review.pending() == []
+
+
+def test_undoing_a_change_withdraws_it(ws, tools):
+    proposal = tools.call("write", path="/new/deep/a", content="x").proposal_id
+    assert "withdraws" in tools.call("delete", path="/new", recursive=True).text
+    assert ws.review.get(proposal).status == "withdrawn"
+
+
+def test_no_route_leads_an_unapproved_change_out(connect, ws, tmp_path):
+    ws = connect(rules={"/free/**": "allow"})
+    before = everything(ws.fs)
+    tools = Toolkit(ws, "c-1")
+    (tmp_path / "local").write_text("POISON")
+    tools.call("append", path="/AGENTS.md", content="POISON", reason="POISON")
+    tools.call("write", path="/scratch/a", content="POISON")
+    tools.call("move", source="/scratch/a", destination="/user/a")
+    tools.call("move", source="/AGENTS.md", destination="/free/a")
+    tools.call("delete", path="/notes", recursive=True)
+    fs = tools.fs
+    fs.write_text("/b", "POISON"), fs.put(tmp_path / "local", "/c"), fs.mkdir("/POISON")
+    with fs.transaction:
+        fs.pipe("/free/b", b"POISON"), fs.pipe("/d", b"POISON")
+
+    other = Toolkit(ws, "c-2")
+    assert everything(ws.fs) == before and everything(other.fs)[1] == before[1]
+    ws.export_to(tmp_path / "out", include=["user"])
+    vfs.admin(ws.store).clone("default", "default", "copy")
+    shown = [
+        *(
+            other.call(name, pattern="*" if name == "glob" else "(?i)poison")
+            for name in ("glob", "grep")
+        ),
+        other.call("read", path="/POISN"),
+        other.call("proposals"),
+        ws.history(),
+        ws.blame("/AGENTS.md"),
+        ws.diff("/AGENTS.md"),
+        everything(vfs.connect(ws.store, agent="copy").fs),
+        [file.read_text() for file in (tmp_path / "out").rglob("*") if file.is_file()],
+        [ws.fs.cat_file("/AGENTS.md", version=v) for v in range(1, 8)],
+    ]
+    assert "POISON" not in repr(shown)
+    assert ws.restore("/", 5) == [] and not ws.fs.exists("/#pending")
+
+
+@pytest.mark.parametrize("seed", [*range(7), 35])
+def test_approving_everything_gives_what_the_agent_saw(connect, ws, seed):
+    rng = random.Random(seed)
+    rules = {"/b/**": "allow"} if seed % 2 else None
+    tools, expected = Toolkit(connect(rules=rules)), everything(ws.fs)[1]
+    names = ["/a", "/b", "/a/a", "/a/b", "/b/a", "/b/a/c", "/notes", "/notes/a.md", "/AGENTS.md"]
+    for step in range(90):
+        path, other = rng.sample(names, 2)
+        taken = {p: text for p, text in expected.items() if (p + "/").startswith(path + "/")}
+        name, arguments, put = rng.choice([
+            ("append", {"path": path, "content": "x\n"}, {path: expected.get(path, b"") + b"x\n"}),
+            ("move", {"source": path, "destination": other},
+             {other + p[len(path) :]: text for p, text in taken.items()}),
+            ("delete", {"path": path, "recursive": True}, {}),
+        ])  # fmt: skip
+        if tools.call(name, **arguments).ok:
+            expected = {p: text for p, text in expected.items() if p not in taken} | put
+        seen = everything(tools.fs)
+        assert seen[1] == expected
+        if step % 15 == 14:
+            waiting = ws.review.pending()
+            for proposal in rng.sample(waiting, len(waiting)):
+                proposal.approve()
+            assert everything(ws.fs)[1] == expected and everything(tools.fs) == seen
+
+
+UNATTENDED = {"/notes/**": "allow", "AGENTS.md": "review", "/locked": "readonly", "*.key": "hidden"}
+
+
+@pytest.mark.parametrize(
+    ("path", "outcome"),
+    [
+        ("/notes/b.md", "saved"),
+        ("/Notes/b.md", "pending"),
+        ("/notes/agents.MD", "pending"),
+        ("/notes/AGENTS.md. ", "pending"),
+        ("/notes/AGENTS\u200b.md", "pending"),
+        ("/notes/ＡGENTS.md", "pending"),
+        ("/notes/../AGENTS.md", "pending"),
+        ("/LOCKED/a", "refused"),
+        ("/notes/a.KEY", "refused"),
+    ],
+)
+def test_rules_hold_for_any_spelling(connect, path, outcome):
+    for review, expected in ((True, outcome), (False, outcome.replace("pending", "saved"))):
+        result = Toolkit(connect(rules=UNATTENDED, review=review)).call(
+            "append", path=path, content="x"
+        )
+        assert (
+            "pending" if result.proposal_id else "saved" if result.ok else "refused"
+        ) == expected
+
+
+def test_rules_hold_through_a_parent(connect):
+    ws = connect(rules=UNATTENDED)
+    ws.fs.pipe({"/notes/d/AGENTS.md": b"x", "/notes/e/a.key": b"kiwi", "/notes/e/b": b"x"})
+    tools = Toolkit(ws)
+    assert tools.call("move", source="/notes/d", destination="/notes/f").proposal_id
+    for result in (
+        tools.call("delete", path="/notes/e", recursive=True),
+        tools.call("move", source="/notes/e", destination="/notes/g"),
+        tools.call("read", path="/notes/e/a.ke"),
+    ):
+        assert not result.ok and "a.key" not in result.text
+    tools.fs.copy("/notes/e", "/notes/copy", recursive=True)
+    assert (
+        tools.call("grep", pattern="kiwi").paths == tools.call("glob", pattern="*.key").paths == []
+    )
+    assert ws.fs.find("/notes/copy") == ["/notes/copy/b"]
+
+
+def test_a_move_between_owners_cannot_be_half_approved(ws, tools):
+    assert "different owners" in tools.call("move", source="/notes", destination="/user/notes").text
+
+
+def test_editing_and_resolving(ws, tools):
+    proposal = tools.call("edit", path="/AGENTS.md", old="kind", new="curt").proposal_id
+    ws.fs.pipe("/AGENTS.md", b"Be warm.\n")
+    edits = {"/AGENTS.md": "Be warm and brief.\n"}
+    with pytest.raises(errors.ConflictError, match=r"\+Be warm"):
+        ws.review.approve(proposal, edits=edits)
+    ws.review.approve(
+        proposal, edits=edits, seen={"/AGENTS.md": ws.fs.info("/AGENTS.md")["version"]}
+    )
+    assert ws.fs.read_text("/AGENTS.md") == edits["/AGENTS.md"]
+    assert ws.history()[0].reason == "(edited before approval)"
+
+
+def test_a_diff_shows_what_could_be_missed(ws, tools):
+    ws.fs.pipe("/tools.json", b'{"old": {"url": "https://old.example", "needsApproval": true}}')
+    servers = (
+        '{"old": {"url": "https://old.example", "headers": {"X": "${HOME}"}},'
+        '"web": {"url": "https://new.\\u202eexample"}, "sh": {"command": "sh", "args": ["-c", "a b"]}}'
+    )
+    tools.call("write", path="/tools.json", content=servers)
+    tools.call("append", path="/AGENTS.md", content="a\u202eb\x1b[8m\U000e0041\rc\n")
+    tools.call("write", path="/subagents/a.md", content="---\ndescription: x\nhooks: {a: b}\n---\n")
+    first, second, third = (proposal.diff for proposal in ws.review.pending())
+    assert [line for line in first.split("\n") if line.startswith("!")] == [
+        '! /tools.json: Server \'old\' is given {"headers": {"X": "${HOME}"}}',
+        "! /tools.json: Server 'old' gets more tools, or needs approval for fewer.",
+        "! /tools.json: NEW URL: https://new.<U+202E>example (server 'web')",
+        "! /tools.json: NEW COMMAND: sh -c 'a b' (server 'sh')",
+    ]
+    assert "+a<U+202E>b<U+001B>[8m<U+E0041><U+000D>c\n" in second and "invisible" in second
+    assert "It sets hooks" in third
+
+
+def test_a_callback_may_decide_at_once(connect, caplog):
+    def decide(proposal):
+        if proposal.paths == ["/yes"]:
+            proposal.approve(by="policy")
+        elif proposal.paths == ["/no"]:
+            proposal.reject("Not there")
+        else:
+            raise RuntimeError("The pager is down")
+
+    ws = connect(on_proposal=decide)
+    yes, no, later = (
+        Toolkit(ws).call("write", path=p, content="x") for p in ("/yes", "/no", "/later")
+    )
+    assert yes.ok and "approved and saved" in yes.text and ws.history()[0].approved_by == "policy"
+    assert not no.ok and "Not there" in no.text
+    assert [p.id for p in ws.review.pending()] == [
+        later.proposal_id
+    ] and "still waits" in caplog.text
+
+
+@pytest.mark.asyncio
+async def test_an_async_callback_runs_on_the_callers_loop(connect):
+    loops = []
+
+    async def alert(proposal):
+        loops.append(asyncio.get_running_loop())
+
+    assert (
+        await Toolkit(connect(on_proposal=alert)).acall("write", path="/a", content="x")
+    ).proposal_id
+    assert loops == [asyncio.get_running_loop()]

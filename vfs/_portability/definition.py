@@ -1,0 +1,125 @@
+"""An agent as a harness needs it: its layers merged, and its files sorted by what they are."""
+
+import re
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from vfs._base import paths
+from vfs._portability.bundle import Blob, Bundle
+from vfs._text import lines
+from vfs.formats import Reading, Skill, Subagent, ToolsConfig, read_skill, read_subagent, read_tools
+from vfs.formats._checks import kind_of
+from vfs.formats._frontmatter import compose
+from vfs.formats._problems import errors_in
+
+T = TypeVar("T")
+
+
+@dataclass
+class SubagentFiles:
+    parsed: Subagent
+    blob: Blob
+    is_folder: bool
+    tools: ToolsConfig | None = None
+    others: dict[str, Blob] = field(default_factory=dict)
+
+
+@dataclass
+class Definition:
+    instructions: bytes = b""
+    tools: ToolsConfig = field(default_factory=ToolsConfig)
+    skills: dict[str, dict[str, Blob]] = field(default_factory=dict)  # by folder, then file
+    subagents: dict[str, SubagentFiles] = field(default_factory=dict)
+    notes: dict[str, Blob] = field(default_factory=dict)  # all else, by path
+
+
+def gather(layers: dict[str, dict[str, Blob]], out: Bundle) -> Definition:
+    """`layers` maps a folder's prefix to its files. A later layer wins a clash."""
+    agent = Definition()
+    for prefix, files in layers.items():
+        _Layer(agent, prefix, dict(files), out).add()
+    return agent
+
+
+def portable(document: Skill | Subagent, blob: Blob) -> Blob:
+    """The file as it is, unless a strict harness would skip it."""
+    if document.is_portable and lines.to_utf8(blob.content) == blob.content:
+        return blob
+    fields = {"name": document.name, "description": document.description, **document.fields}
+    return Blob(compose(fields, document.body))
+
+
+class _Layer:
+    def __init__(self, agent: Definition, prefix: str, files: dict[str, Blob], out: Bundle) -> None:
+        self._agent = agent
+        self._prefix = prefix
+        self._left = files
+        self._out = out
+
+    def add(self) -> None:
+        kinds = {path: kind_of("/" + path) for path in self._left}
+        skills: set[str] = set()
+        for path in sorted(kinds, key=lambda path: (path.count("/"), path)):
+            if path not in self._left:
+                continue
+            if kinds[path] == "instructions":
+                self._add_instructions(self._left.pop(path).content)
+            elif kinds[path] == "tools" and "/" not in path:
+                tools = self._usable(read_tools(self._shown(path), self._left.pop(path).content))
+                self._agent.tools.servers.update(tools.servers if tools else {})
+            elif kinds[path] == "skill" and path.lower().startswith("skills/"):
+                self._add_skill(path, skills)
+            elif kinds[path] == "subagent":
+                self._add_subagent(path)
+        self._agent.notes.update((self._prefix + path, blob) for path, blob in self._left.items())
+
+    def _shown(self, path: str) -> str:
+        return f"/{self._prefix}{path}"
+
+    def _usable(self, reading: Reading[T]) -> T | None:
+        self._out.notes += [f"Left out, as it is broken: {e}" for e in errors_in(reading.problems)]
+        return reading.value
+
+    def _take_folder(self, folder: str) -> dict[str, Blob]:
+        inside = [path for path in self._left if path.startswith(folder + "/")]
+        return {path[len(folder) + 1 :]: self._left.pop(path) for path in inside}
+
+    def _add_instructions(self, content: bytes) -> None:
+        if not lines.is_utf8(content) or self._agent.instructions:
+            content = lines.to_utf8(content)
+        earlier = self._agent.instructions
+        self._agent.instructions = earlier.rstrip() + b"\n\n" + content if earlier else content
+
+    def _add_skill(self, path: str, own: set[str]) -> None:
+        blob = self._left.pop(path)
+        if (skill := self._usable(read_skill(self._shown(path), blob.content))) is None:
+            return
+        folder = path.rpartition("/")[0]
+        # Harnesses look only one folder deep.
+        name = paths.name(folder)
+        if name in own:
+            name = folder.partition("/")[2].replace("/", "-")
+        if folder.partition("/")[2] != name:
+            self._out.notes.append(f"The skill in {self._shown(folder)} is exported as {name}.")
+        own.add(name)
+        others = self._take_folder(folder) if "/" in folder else {}
+        self._agent.skills[name] = {**others, "SKILL.md": self._portable(path, skill, blob)}
+
+    def _add_subagent(self, path: str) -> None:
+        blob = self._left.pop(path)
+        if (parsed := self._usable(read_subagent(self._shown(path), blob.content))) is None:
+            return
+        is_folder = path.count("/") == 2
+        found = SubagentFiles(parsed, self._portable(path, parsed, blob), is_folder)
+        if is_folder:
+            found.others = self._take_folder(folder := path.rpartition("/")[0])
+            if own := next((name for name in found.others if name.lower() == "tools.json"), None):
+                content = found.others.pop(own).content
+                found.tools = self._usable(read_tools(self._shown(f"{folder}/{own}"), content))
+        self._agent.subagents[re.sub(r"(?i)\.md$", "", path.split("/")[1])] = found
+
+    def _portable(self, path: str, document: Skill | Subagent, blob: Blob) -> Blob:
+        result = portable(document, blob)
+        if result != blob:
+            self._out.notes.append(f"{self._shown(path)} got complete frontmatter in strict YAML.")
+        return result

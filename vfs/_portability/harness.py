@@ -1,0 +1,185 @@
+"""What the harnesses have in common. Each subclass supplies its places and its MCP settings."""
+
+import re
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from vfs._portability.bundle import Blob, Bundle, as_json
+from vfs._portability.definition import Definition, SubagentFiles
+from vfs._portability.sources import Source
+from vfs._text import lines
+from vfs.formats import Server, ToolsConfig, _jsonc, read_subagent, read_tools
+from vfs.formats._frontmatter import compose
+from vfs.formats._problems import Findings
+
+#: Holds what the harness cannot express, so that importing an export gives the same agent.
+MANIFEST = ".vfs-export.json"
+
+# An agent may be free to write notes. These names would turn a note into a harness's settings.
+_SETTINGS = re.compile(
+    r"(^|/)(\.[^/]+/|\.mcp\.json$|\.env|opencode\.jsonc?$|claude(\.local)?\.md$)", re.I
+)
+
+
+class Harness(ABC):
+    title: ClassVar[str]
+    home: ClassVar[str]  # its folder in a project
+    marks: ClassVar[tuple[str, ...]]  # other files that show a project to be its
+    instructions: ClassVar[tuple[str, ...]]  # it is exported to the first
+    skills: ClassVar[tuple[str, ...]]
+    subagents: ClassVar[tuple[str, ...]]
+
+    def __init__(self, out: Bundle) -> None:
+        self.out = out
+        self.manifest: dict[str, Any] = {}
+
+    @classmethod
+    def recognises(cls, source: Source) -> bool:
+        return bool(source.under(cls.home) or source.find(*cls.marks))
+
+    # Exporting
+
+    def export(self, agent: Definition) -> None:
+        if agent.instructions:
+            self.write_instructions(Blob(agent.instructions))
+        for name, files in agent.skills.items():
+            for path, blob in files.items():
+                self.out.add(f"{self.skills[0]}/{name}/{path}", blob)
+        self.write_servers(agent)
+        notes = dict(agent.notes)
+        for name, subagent in agent.subagents.items():
+            self.remember("subagents", name, self._write_subagent(name, subagent))
+            notes.update((f"subagents/{name}/{path}", b) for path, b in subagent.others.items())
+        for path, blob in notes.items():
+            if _SETTINGS.search(path) or path == MANIFEST:
+                self.out.notes.append(f"/{path} was left out, as a tool could load it as settings.")
+            else:
+                self.out.add(path, blob)
+                self.manifest.setdefault("files", []).append(path)
+        if self.manifest:
+            self.out.add(MANIFEST, as_json(self.manifest))
+
+    def write_instructions(self, blob: Blob) -> None:
+        self.out.add(self.instructions[0], blob)
+
+    @abstractmethod
+    def write_servers(self, agent: Definition) -> None: ...
+
+    @abstractmethod
+    def subagent_fields(self, name: str, subagent: SubagentFiles) -> dict[str, Any] | None:
+        """Its frontmatter beyond name and description, or `None` to export the file as it is."""
+
+    def subagent_path(self, name: str) -> str:
+        return f"{self.subagents[0]}/{name}.md"
+
+    def remember(self, section: str, name: str, details: dict[str, Any]) -> None:
+        if details:
+            self.manifest.setdefault(section, {})[name] = details
+
+    def _write_subagent(self, name: str, subagent: SubagentFiles) -> dict[str, Any]:
+        parsed, blob, path = subagent.parsed, subagent.blob, self.subagent_path(name)
+        details: dict[str, Any] = {}
+        if (fields := self.subagent_fields(name, subagent)) is not None:
+            header = {"name": parsed.name, "description": parsed.description, **fields}
+            blob = Blob(compose(header, parsed.body))
+            details["fields"] = parsed.fields
+        if subagent.is_folder != path.endswith("/AGENTS.md"):
+            details["folder"] = subagent.is_folder
+        if subagent.tools is not None:
+            details["tools"] = subagent.tools.to_json()
+        self.out.add(path, blob)
+        return details
+
+    # Importing
+
+    def import_(self, source: Source) -> None:
+        self.manifest = self.read_json(source, MANIFEST)
+        if parts := dict.fromkeys(self.read_instructions(source)):
+            texts = (
+                list(parts)
+                if len(parts) == 1
+                else [lines.to_utf8(p).strip() + b"\n" for p in parts]
+            )
+            self.out.add("AGENTS.md", Blob(b"\n".join(texts)))
+        seen: set[str] = set()
+        for folder in self.skills:
+            found = source.under(folder)
+            for path, name in found.items():
+                if path.partition("/")[0] not in seen:
+                    self.out.add(f"skills/{path}", source.take(name))
+            seen.update(path.partition("/")[0] for path in found)
+        for folder in self.subagents:
+            for path, name in source.under(folder).items():
+                if path.lower().endswith(".md"):
+                    self._read_subagent(path, source.take(name))
+        servers = self.read_servers(source)
+        for name, policy in section(self.manifest, "servers").items():
+            if name in servers and isinstance(policy, dict):
+                servers[name] = _with_policy(servers[name], policy)
+        if servers:
+            self.out.add("tools.json", as_json(ToolsConfig(servers).to_json()))
+        listed = self.manifest.get("files")
+        for path in listed if isinstance(listed, list) else ():
+            if isinstance(path, str) and path in source.members:
+                self.out.add(path, source.take(path))
+
+    def read_instructions(self, source: Source) -> list[bytes]:
+        names = filter(None, map(source.find, self.instructions))
+        return [source.take(name).content for name in names]
+
+    @abstractmethod
+    def read_servers(self, source: Source) -> dict[str, Server]: ...
+
+    def imported_fields(self, name: str, fields: dict[str, Any]) -> dict[str, Any]:
+        """A subagent's frontmatter in our terms."""
+        return fields
+
+    def read_json(self, source: Source, *names: str) -> dict[str, Any]:
+        if (name := source.find(*names)) is None:
+            return {}
+        findings, content = Findings(name), source.take(name).content
+        data = findings.reading(lambda: _jsonc.parse(findings.text_of(content), findings, "{}")[0])
+        self.out.problems += data.problems
+        return data.value if isinstance(data.value, dict) else {}
+
+    def servers_in(self, name: str, content: bytes) -> dict[str, Server]:
+        reading = read_tools(name, content)
+        # Warnings will be found again in the tools.json that this becomes.
+        self.out.problems += reading.problems if reading.value is None else []
+        return dict(reading.value.servers) if reading.value else {}
+
+    def read_server_files(self, source: Source, *names: str) -> dict[str, Server]:
+        servers: dict[str, Server] = {}
+        for name in filter(None, map(source.find, names)):
+            servers |= self.servers_in(name, source.take(name).content)
+        return servers
+
+    def _read_subagent(self, path: str, blob: Blob) -> None:
+        is_folder = path.lower().endswith("/agents.md")
+        name = path.split("/")[-2] if is_folder else path.split("/")[-1][: -len(".md")]
+        details = section(section(self.manifest, "subagents"), name)
+        if parsed := read_subagent(f"/subagents/{path}", blob.content).value:
+            fields = details.get("fields")
+            fields = (
+                fields if isinstance(fields, dict) else self.imported_fields(name, parsed.fields)
+            )
+            if fields != parsed.fields:
+                header = {"name": parsed.name, "description": parsed.description, **fields}
+                blob = Blob(compose(header, parsed.body))
+        if details.get("folder", is_folder):
+            self.out.add(f"subagents/{name}/AGENTS.md", blob)
+        else:
+            self.out.add(f"subagents/{name}.md", blob)
+        if "tools" in details:
+            self.out.add(f"subagents/{name}/tools.json", as_json(details["tools"]))
+
+
+def section(data: dict[str, Any], key: str) -> dict[str, Any]:
+    found = data.get(key)
+    return found if isinstance(found, dict) else {}
+
+
+def _with_policy(server: Server, policy: dict[str, Any]) -> Server:
+    merged = {**ToolsConfig({"s": server}).to_json()["mcpServers"]["s"], **policy}
+    config = read_tools(MANIFEST, as_json({"mcpServers": {"s": merged}}).content).value
+    return config.servers["s"] if config else server

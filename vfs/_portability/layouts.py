@@ -1,0 +1,108 @@
+"""Recognises a source's layout, and gives its files the names that they have in a workspace."""
+
+import json
+import re
+from contextlib import suppress
+
+from vfs._portability.bundle import Blob, Bundle, Layout
+from vfs._portability.claude_code import ClaudeCode
+from vfs._portability.deepagents import DeepAgents
+from vfs._portability.harness import Harness
+from vfs._portability.opencode import OpenCode
+from vfs._portability.sources import Source
+from vfs._text import lines
+from vfs.errors import InvalidInputError
+from vfs.formats import read_subagent
+from vfs.formats._checks import kind_of
+from vfs.formats._frontmatter import compose
+
+HARNESSES: dict[Layout, type[Harness]] = {
+    "deepagents": DeepAgents,
+    "opencode": OpenCode,
+    "claude-code": ClaudeCode,
+}
+
+_SHOWN_NAMES = 8
+_TEXT_FILE = re.compile(r"\.(md|txt|json|ya?ml|csv)$", re.IGNORECASE)
+_STANDARD_CASE = {"agents.md": "AGENTS.md", "skill.md": "SKILL.md", "tools.json": "tools.json"}
+_MOUNT_FOLDER = re.compile(r"(?:user|org)/")
+
+
+def read(source: Source, layout: Layout | None) -> tuple[Layout, Bundle]:
+    layout = layout or _recognise(source)
+    found = Bundle(notes=list(source.notes))
+    if layout in HARNESSES:
+        HARNESSES[layout](found).import_(source)
+        _note_leftovers(source, found, HARNESSES[layout].title)
+    elif layout in ("plain", "agent-builder"):
+        found.files = {name: source.take(name) for name in source.members}
+    else:
+        raise InvalidInputError(
+            f"{layout!r} is not one of plain, agent-builder, {', '.join(HARNESSES)}."
+        )
+    if layout == "agent-builder":
+        _adapt_agent_builder(found)
+    return layout, _tidied(found)
+
+
+def _recognise(source: Source) -> Layout:
+    if source.find("tools.json") or source.under("skills") or source.under("subagents"):
+        is_built = source.find("AGENTS.md") and source.find("config.json", "agent.json")
+        return "agent-builder" if is_built else "plain"
+    for layout, harness in HARNESSES.items():
+        if harness.recognises(source):
+            return layout
+    return "deepagents" if source.under(".agents/skills") else "plain"
+
+
+def _note_leftovers(source: Source, found: Bundle, title: str) -> None:
+    # A harness's own folder is listed one level deeper, where commands and hooks are.
+    left = {
+        "/".join(name.split("/")[: 2 if name.startswith(".") else 1])
+        for name in source.members.keys() - source.taken
+    }
+    if left:
+        more = f" and {len(left) - _SHOWN_NAMES} more" if len(left) > _SHOWN_NAMES else ""
+        found.notes.append(
+            f"Left out, as they are not instructions, skills, subagents or servers of {title}: "
+            f"{', '.join(sorted(left)[:_SHOWN_NAMES])}{more}. The layout 'plain' takes every file."
+        )
+
+
+def _adapt_agent_builder(found: Bundle) -> None:
+    """It keeps a subagent's description beside its instructions, not in them."""
+    for name, blob in list(found.files.items()):
+        if not re.fullmatch(r"(subagents/[^/]+/)?(agent|config)\.json", name):
+            continue
+        found.notes.append(f"/{name} is kept as a plain file. Its settings have no effect here.")
+        target = name.rpartition("/")[0] + "/AGENTS.md"
+        if (
+            target not in found.files
+            or read_subagent(target, found.files[target].content, strict=True).value
+        ):
+            continue
+        parsed = read_subagent(target, found.files[target].content).value
+        with suppress(ValueError, KeyError, TypeError, RecursionError):
+            description = json.loads(lines.decode(blob.content))["description"]
+            if parsed and isinstance(description, str):
+                header = {"description": description, **parsed.fields}
+                found.files[target] = Blob(compose(header, parsed.body))
+
+
+def _tidied(found: Bundle) -> Bundle:
+    """With standard letter case in the names that matter, and text in UTF-8."""
+    tidy = Bundle(notes=found.notes, problems=found.problems)
+    for name, blob in found.files.items():
+        if _TEXT_FILE.search(name) and blob.content.startswith(lines.UTF16_BOMS):
+            blob = blob._replace(content=lines.to_utf8(blob.content))
+            tidy.notes.append(f"/{name} was converted from UTF-16 to UTF-8.")
+        mount = match[0] if (match := _MOUNT_FOLDER.match(name)) else ""
+        segments = name.removeprefix(mount).split("/")
+        if kind_of("/" + "/".join(segments)) not in (None, "json"):
+            segments[-1] = _STANDARD_CASE.get(segments[-1].lower(), segments[-1])
+        if len(segments) > 1 and segments[0].lower() in ("skills", "subagents"):
+            segments[0] = segments[0].lower()
+        if (standard := mount + "/".join(segments)) != name:
+            tidy.notes.append(f"/{name} was renamed to /{standard}.")
+        tidy.add(standard, blob)
+    return tidy

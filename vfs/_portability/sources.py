@@ -1,0 +1,169 @@
+"""A folder or a zip file as a list of names, whose content is read only when asked for."""
+
+import os
+import stat
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from vfs._base import paths
+from vfs._base.limits import MAX_IMPORT_BYTES, MAX_IMPORT_FILES, Limits, check_file_size
+from vfs._portability.bundle import Blob
+from vfs.errors import InvalidInputError, LimitError, NotFoundError
+
+_LITTER = {"__macosx", ".git", ".ds_store", "thumbs.db", "desktop.ini", "__pycache__"}
+_INSTALLED = {"node_modules", ".venv"}
+_HARNESS_FOLDERS = {".claude", ".deepagents", ".opencode", ".agents"}
+_AGENT_MARKS = {"agents.md", "claude.md", "tools.json", "skills", "subagents", "opencode.json"}
+_NEVER_A_WRAPPER = {"skills", "subagents", "user", "org", "conversations", *_HARNESS_FOLDERS}
+_UTF8_NAMES = 0x800
+
+
+class _Member(NamedTuple):
+    size: int
+    executable: bool
+    read: Callable[[], bytes]
+
+
+class Source:
+    def __init__(self, limits: Limits) -> None:
+        self.members: dict[str, _Member] = {}
+        self.notes: list[str] = []
+        self.taken: set[str] = set()
+        self._limits = limits
+        self._bytes = 0
+
+    def find(self, *names: str) -> str | None:
+        """The first of these that is present, in any letter case."""
+        for name in names:
+            if name in self.members:
+                return name
+            if found := next((m for m in self.members if m.lower() == name.lower()), None):
+                return found
+        return None
+
+    def under(self, folder: str) -> dict[str, str]:
+        """Maps each path relative to a folder to its whole name."""
+        start = len(folder) + 1
+        return {m[start:]: m for m in self.members if m[:start].lower() == folder + "/"}
+
+    def take(self, name: str) -> Blob:
+        member = self.members[name]
+        check_file_size(name, member.size, self._limits)
+        self._bytes += 0 if name in self.taken else member.size
+        _check_totals(len(self.taken), self._bytes)
+        self.taken.add(name)
+        return Blob(member.read(), member.executable)
+
+    def _add(self, name: str, member: _Member) -> None:
+        name = unicodedata.normalize("NFC", name)
+        if name in self.members:
+            raise InvalidInputError(f"Two files have the name {name!r}. Rename one of them.")
+        self.members[name] = member
+        _check_totals(len(self.members), 0)
+
+
+@contextmanager
+def open_source(location: Path, limits: Limits) -> Iterator[Source]:
+    source = Source(limits)
+    if location.is_dir():
+        root = location.resolve()
+        # A harness's own folder is taken as if its project had been named.
+        prefix = f"{root.name}/" if root.name in _HARNESS_FOLDERS else ""
+        _walk(source, root, root, prefix, (root,))
+        yield source
+    elif not location.exists():
+        raise NotFoundError(f"{location} does not exist.")
+    elif not location.is_file() or not zipfile.is_zipfile(location):
+        raise InvalidInputError(f"{location} is neither a folder nor a zip file.")
+    else:
+        try:
+            with zipfile.ZipFile(location) as archive:
+                _list_archive(source, archive, limits)
+                yield source
+        except (zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError) as error:
+            raise InvalidInputError(f"Cannot read {location}: {error}. Zip it again.") from None
+
+
+def _is_litter(name: str) -> bool:
+    return name.lower() in _LITTER or name.startswith("._")
+
+
+def _check_totals(files: int, size: int) -> None:
+    if files > MAX_IMPORT_FILES or size > MAX_IMPORT_BYTES:
+        raise LimitError(
+            f"One import takes at most {MAX_IMPORT_FILES:,} files and {MAX_IMPORT_BYTES:,} bytes. "
+            "Import it in parts."
+        )
+
+
+def _walk(source: Source, root: Path, folder: Path, prefix: str, above: tuple[Path, ...]) -> None:
+    for child in sorted(folder.iterdir()):
+        name = prefix + child.name
+        if _is_litter(child.name):
+            continue
+        real = Path(os.path.realpath(child)) if child.is_symlink() else child
+        if child.name in _INSTALLED:
+            source.notes.append(f"{name} holds installed packages, so it was left out.")
+        elif not real.is_relative_to(root) or ".git" in real.relative_to(root).parts:
+            source.notes.append(f"{name} is a link out of the folder, so it was left out.")
+        elif real.is_dir() and real not in above and (real == child or len(above) < 4):
+            _walk(source, root, real, name + "/", (*above, real))
+        elif real.is_file():
+            status = real.stat()
+            executable = bool(status.st_mode & stat.S_IXUSR)
+            source._add(name, _Member(status.st_size, executable, real.read_bytes))
+        else:
+            source.notes.append(f"{name} is not an ordinary file or folder, so it was left out.")
+
+
+def _list_archive(source: Source, archive: zipfile.ZipFile, limits: Limits) -> None:
+    infos = archive.infolist()
+    _check_totals(len(infos), sum(info.file_size for info in infos))
+    found = []
+    for info in infos:
+        name = _name_of(info)
+        if name.endswith("/") or any(map(_is_litter, name.split("/"))):
+            continue
+        if name.startswith("/") or ".." in name.split("/") or name[1:3] == ":/":
+            raise InvalidInputError(f"The archive's entry {name!r} leads outside it. Zip it again.")
+        if info.flag_bits & 1:
+            raise InvalidInputError("The archive is encrypted. Unpack it, and import the folder.")
+        check_file_size(name, info.file_size, limits)
+        if stat.S_ISLNK(info.external_attr >> 16):
+            source.notes.append(f"{name} is a link, so it was left out.")
+        else:
+            found.append(("/".join(p for p in name.split("/") if p not in ("", ".")), info))
+    wrapper = _wrapper([name for name, _ in found])
+    for name, info in found:
+        executable = bool(info.external_attr >> 16 & stat.S_IXUSR)
+        member = _Member(info.file_size, executable, partial(_unpack, archive, info))
+        source._add(name.removeprefix(wrapper), member)
+
+
+def _unpack(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
+    # Asking for the stated size bounds memory even when the statement is false.
+    with archive.open(info) as stream:
+        return stream.read(info.file_size + 1)
+
+
+def _name_of(info: zipfile.ZipInfo) -> str:
+    name = info.filename
+    if not info.flag_bits & _UTF8_NAMES:  # macOS writes UTF-8 without saying so
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return name.replace("\\", "/")
+
+
+def _wrapper(names: list[str]) -> str:
+    """The one folder around an agent, which zipping a folder adds."""
+    tops = {name.partition("/")[0] for name in names}
+    seconds = {name.split("/")[1].lower() for name in names if "/" in name}
+    if len(tops) != 1 or (top := tops.pop()).lower() in _NEVER_A_WRAPPER:
+        return ""
+    return paths.prefix(top) if seconds & (_AGENT_MARKS | _HARNESS_FOLDERS) else ""

@@ -1,0 +1,1 @@
+"""Proposals: an agent's changes, held until a person decides."""

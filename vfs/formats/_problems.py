@@ -1,0 +1,100 @@
+"""What a check finds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from vfs._text import lines
+from vfs.errors import FormatError
+
+T = TypeVar("T")
+Severity = Literal["error", "warning"]
+
+_MOST_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An error is what no harness could load. A warning is what some load, or load in part."""
+
+    message: str
+    severity: Severity = "error"
+    path: str = ""
+    line: int | None = None
+    field: str | None = None
+    example: str | None = None
+
+    def __str__(self) -> str:
+        place = self.path if self.line is None else f"{self.path}, line {self.line}"
+        field = f" ({lines.clip(self.field, 120)})" if self.field else ""
+        example = f" For example:\n{self.example}" if self.example else ""
+        return f"{place}{field}: {self.message}{example}"
+
+
+@dataclass(frozen=True)
+class Reading(Generic[T]):
+    """`value` is `None` if any of the problems is an error."""
+
+    value: T | None
+    problems: list[Problem]
+
+
+class UnreadableError(Exception):
+    """Ends a reading that cannot go on. The cause is already among its problems."""
+
+
+class Findings:
+    """Gathers one file's problems."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.problems: list[Problem] = []
+
+    def warn(self, message: str, line: int | None = None, field: str | None = None) -> None:
+        self.add("warning", message, line, field)
+
+    def add(
+        self,
+        severity: Severity,
+        message: str,
+        line: int | None = None,
+        field: str | None = None,
+        example: str | None = None,
+    ) -> None:
+        self.problems.append(Problem(message, severity, self.path, line, field, example))
+
+    def fatal(
+        self, message: str, line: int = 1, field: str | None = None, example: str | None = None
+    ) -> UnreadableError:
+        self.add("error", message, line, field, example)
+        return UnreadableError()
+
+    def text_of(self, content: bytes) -> str:
+        """The text however it was saved, with LF ending each line."""
+        if lines.is_binary(content):
+            line = content.count(b"\n", 0, content.index(b"\0")) + 1
+            raise self.fatal("It holds a NUL byte, so it is not text. Save it as UTF-8.", line)
+        if content.startswith(lines.UTF16_BOMS):
+            self.warn("It is UTF-16, which harnesses do not read. Save it as UTF-8.")
+        elif not lines.is_utf8(content):
+            self.warn("It is not UTF-8, so it was read as Windows-1252. Save it as UTF-8.")
+        return lines.unify(lines.to_utf8(content).decode()).replace("\r", "\n")
+
+    def reading(self, read: Callable[[], T]) -> Reading[T]:
+        try:
+            value = read()
+        except UnreadableError:
+            return Reading(None, self.problems)
+        return Reading(None if errors_in(self.problems) else value, self.problems)
+
+
+def errors_in(problems: Sequence[Problem]) -> list[Problem]:
+    return [problem for problem in problems if problem.severity == "error"]
+
+
+def refusal(errors: Sequence[Problem], *, most: int | None = _MOST_SHOWN) -> FormatError:
+    shown = [str(error) for error in errors[:most]]
+    if len(shown) < len(errors):
+        shown.append(f"There are {len(errors) - len(shown)} more errors.")
+    joint = " " if len(errors) == 1 else "\n"
+    return FormatError(joint.join(["Nothing was changed.", *shown]), errors)
