@@ -66,7 +66,8 @@ def move(
     reason: Reason = None,
 ) -> ToolResult:
     outcome = view.move(source, destination, reason)
-    return _report(outcome, f"Moved {_subject(source, outcome)} to {paths.normalize(destination)}.")
+    entries, path = outcome.value
+    return _report(outcome, f"Moved {_subject(source, entries)} to {path}.")
 
 
 @tool("Delete a file, or a folder.")
@@ -77,12 +78,12 @@ def delete(
     reason: Reason = None,
 ) -> ToolResult:
     outcome = view.delete(path, recursive, reason)
-    return _report(outcome, f"Deleted {_subject(path, outcome)}.")
+    return _report(outcome, f"Deleted {_subject(path, outcome.value)}.")
 
 
-def _subject(raw: str, outcome: Outcome[list[Entry]]) -> str:
+def _subject(raw: str, entries: list[Entry]) -> str:
     path = paths.normalize(raw)
-    files = [entry.path for entry in outcome.value if not entry.is_folder]
+    files = [entry.path for entry in entries if not entry.is_folder]
     return path if files == [path] else f"{path}/ ({plural(len(files), 'file')})"
 
 

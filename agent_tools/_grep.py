@@ -64,6 +64,12 @@ def grep(
         notes.append("Long lines are cut at …; read shows them whole.")
     if compiled.invalid:
         notes.append(f"Not a valid regex ({compiled.invalid}), so searched literally.")
+    elif not result.paths and compiled.is_regex and offset == 1:
+        plain = Pattern(pattern, literal=True, ignore_case=ignore_case)
+        if next(view.grep(plain, path, glob), None):
+            notes.append("The pattern does occur as plain text. Set literal to find that.")
+    if glob and glob.startswith("!") and not result.paths:
+        notes.append("In a glob, ! is an ordinary character. Name the files to include.")
     return with_notices(result, notes)
 
 

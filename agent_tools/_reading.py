@@ -1,5 +1,7 @@
 """The tools that show files: ls, read and glob."""
 
+from bisect import bisect_right
+from itertools import accumulate
 from typing import Annotated
 
 from vfs._agent.view import AgentView
@@ -66,7 +68,11 @@ def read(
     limit: Annotated[int, "Most lines to show.", Least(1)] = 2000,
     column: Annotated[int, "Character at which to resume a very long line.", Least(1)] = 1,
 ) -> ToolResult:
-    file = view.read(path)
+    with view.reading(path) as file:
+        return _shown(file, offset, limit, column)
+
+
+def _shown(file: Entry, offset: int, limit: int, column: int) -> ToolResult:
     if lines.is_binary(file.content):
         raise InvalidInputError(
             f"{file.path} is binary ({plural(file.size, 'byte')}), so it cannot be shown as text."
@@ -99,13 +105,11 @@ def _numbered_page(rows: list[str], offset: int, limit: int, column: int) -> lis
                 f"Continue with offset={offset}, column={column + PAGE_CHARS}."
             ),
         ]
-    shown = [f"{offset}\t{first}"]
-    size = len(first)
-    for number, row in enumerate(rows[offset : offset + limit - 1], start=offset + 1):
-        line = f"{number}\t{row}"
-        if (size := size + len(line) + 1) > PAGE_CHARS:
-            break
-        shown.append(line)
+    wanted = [first, *rows[offset : offset + limit - 1]]
+    shown = [f"{number}\t{row}" for number, row in enumerate(wanted, start=offset)]
+    if sum(map(len, shown)) + len(shown) > PAGE_CHARS:
+        ends = list(accumulate(len(line) + 1 for line in shown))
+        del shown[max(1, bisect_right(ends, PAGE_CHARS)) :]
     last = offset + len(shown) - 1
     if last < len(rows):
         shown.append(

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from vfs import FileSystem, Workspace
-from vfs._agent.view import AgentView, StaleWriteError
+from vfs._agent.recollection import StaleWriteError
+from vfs._agent.view import AgentView
 from vfs._base.ids import Id, as_id
 from vfs._base.threads import in_worker
 from vfs._text import lines

@@ -98,7 +98,7 @@ def restore(given: Globals, path: str, to: str, reason: str | None, as_json: boo
 
     Give a version from `vfs log`, a time such as 2026-06-17T09:30, or an age such as 2h.
     """
-    _report("Restored", given.ws.restore(path, version_or_moment(to), reason=reason), as_json)
+    _report("Changed", given.ws.restore(path, version_or_moment(to), reason=reason), as_json)
 
 
 @click.command()
@@ -108,7 +108,7 @@ def restore(given: Globals, path: str, to: str, reason: str | None, as_json: boo
 @click.pass_obj
 def revert(given: Globals, conversation: str, reason: str | None, as_json: bool) -> None:
     """Undo all that one conversation changed, and keep later work."""
-    _report("Reverted", given.ws.revert(conversation, reason=reason), as_json)
+    _report("Changed", given.ws.revert(conversation, reason=reason), as_json)
 
 
 @click.command()

@@ -75,6 +75,14 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)
+    except click.NoSuchOption as error:
+        is_global = any(error.option_name in option.opts for option in cli.params)
+        advice = (
+            "goes before the command"
+            if is_global
+            else "is not an option. If it is text, put -- first"
+        )
+        _fail(f"{error.option_name.strip() or '-'} {advice}.", error.exit_code)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "vfs"
         _fail(f"{' '.join(error.format_message().split())} See {command} --help.", error.exit_code)

@@ -101,9 +101,16 @@ def purge(given: Globals, kind: str, name: str, yes: bool, as_json: bool) -> Non
     if report.remaining_lines:
         show("They wrote these lines in shared spaces. Use vfs redact on any that are personal.")
     show_table(
-        ["SCOPE", "OWNER", "PATH", "LINE", "TEXT"],
+        ["SCOPE", "OWNER", "PATH", "OLD VERSION", "LINE", "TEXT"],
         (
-            [r.space.scope, r.space.agent or r.space.name or r.space.org, r.path, r.line, r.text]
+            [
+                r.space.scope,
+                r.space.agent or r.space.name or r.space.org,
+                r.path,
+                r.version,
+                r.line,
+                r.text,
+            ]
             for r in report.remaining_lines
         ),
     )
@@ -127,7 +134,8 @@ def gc(
     """Delete expired scratch files and, only if asked, old history: everywhere, or in --org."""
     org = given.named_org
     where = "every org" if org is None else f"the org {org!r}"
-    for what, older_than in (("history", history), ("proposals", proposals)):
+    early = scratch if scratch < age("7d") else None
+    for what, older_than in (("history", history), ("proposals", proposals), ("scratch", early)):
         if older_than is not None:
             confirm(f"Drop the {what} older than {older_than} in {where}?", yes=yes)
     with progress("Collecting") as advance:

@@ -23,7 +23,7 @@ from vfs.errors import ConflictError
 @click.command()
 @click.argument("path", type=PATH)
 @click.argument("text", required=False)
-@click.option("-a", "--append", is_flag=True, help="Add to the end instead of replacing.")
+@click.option("-a", "--append", is_flag=True, help="Add these bytes to the end, as >> does.")
 @reason_option
 @click.pass_obj
 def write(given: Globals, path: str, text: str | None, append: bool, reason: str | None) -> None:

@@ -19,8 +19,8 @@ def call(tools: Toolkit, name: str, **arguments: object) -> ToolResult:
 
 
 def tour(database: Path) -> None:
-    ws = vfs.connect(database, org="acme", agent="recruiter", user="dana", review=False)
-    ws.fs.put(f"{Path(__file__).parent}/recruiter/", "/", recursive=True, reason="First version")
+    ws = vfs.connect(database, org="acme", agent="recruiter", user="dana")
+    ws.import_from(Path(__file__).parent / "recruiter", reason="First version")
     tools = Toolkit(ws, conversation="monday")
 
     heading("The agent looks around")
@@ -28,12 +28,23 @@ def tour(database: Path) -> None:
     call(tools, "grep", pattern="postgres", path="/jobs", ignore_case=True)
     call(tools, "read", path="/skills/screen-candidates/SKILL.md")
 
-    heading("It learns something")
+    heading("It breaks tools.json, is refused, and repairs the change")
+    start = '"mcpServers": {'
+    for address in ("calendar.example.com", "https://calendar.example.com/mcp"):
+        server = f'{start}\n    "calendar": {{"type": "http", "url": "{address}"}},'
+        call(tools, "edit", path="/tools.json", old=start, new=server, reason="To book interviews")
+
+    heading("It learns something, and a person approves")
     call(tools, "edit", path="/AGENTS.md", old="five", new="three", reason="Dana wants fewer")
+    for proposal in ws.review.pending():
+        print(f"\nProposal {proposal.id}: {proposal.reason}\n{proposal.diff}", end="")
+        proposal.approve()
+    call(tools, "proposals")
 
     heading("Every change can be traced and undone")
     for version in ws.history("/AGENTS.md"):
-        print(f"v{version.version} by {version.actor}: {version.reason}")
+        approval = f", approved by {version.approved_by}" if version.approved_by else ""
+        print(f"v{version.version} by {version.actor}{approval}: {version.reason}")
     print("Reverted:", *ws.revert("monday"))
 
 

@@ -38,4 +38,7 @@ def test_links_lead_somewhere(page):
 def test_the_tour(tmp_path):
     shown = run(tmp_path, ROOT / "examples/tour.py")
     assert "/jobs/data-analyst.md:9:- Fluent SQL" in shown
-    assert "Reverted: /AGENTS.md" in shown
+    assert "Error: Nothing was changed. /tools.json, line 3" in shown
+    assert "! /tools.json: NEW URL: https://calendar.example.com/mcp" in shown
+    assert "by agent:recruiter, approved by dana: Dana wants fewer" in shown
+    assert "Reverted: /AGENTS.md /tools.json" in shown

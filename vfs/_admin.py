@@ -18,9 +18,8 @@ from vfs._history import blame
 from vfs._review import queue, upkeep
 from vfs._review.queue import Proposal
 from vfs._review.records import Record
-from vfs._text import lines
 from vfs.errors import AlreadyExistsError, InvalidInputError, NotFoundError
-from vfs.store import Author, Revision, Space, SpaceInfo, Store
+from vfs.store import Author, Space, SpaceInfo, Store
 from vfs.store._registry import open_store
 
 #: Told how many steps are done, and how many there are.
@@ -31,10 +30,14 @@ _NOT_GIVEN: Any = object()  # so that a variable that is None never widens a pur
 
 @dataclass(frozen=True)
 class RemainingLine:
-    """A line in a shared space that a purged user wrote, or that an agent wrote for them."""
+    """A line in a shared space that a purged user wrote, or that an agent wrote for them.
+
+    `version` is `None` for a line of the current file, or else an old version that holds it.
+    """
 
     space: Space
     path: str
+    version: int | None
     line: int
     text: str
 
@@ -196,21 +199,20 @@ class Admin:
                     session = self._session(space, record.mount)
                     yield Proposal(session, self._whole(space, record.mount), record)
 
-    def _lines_by(self, space: Space, org: str, user: str) -> Iterator[RemainingLine]:
-        def is_theirs(revision: Revision) -> bool:
-            author = revision.author
-            return author.org == org and user in (author.user, author.actor)
-
-        if not any(map(is_theirs, self.store.log(space, paths.ROOT, recursive=True))):
-            return
-        session = self._session(space)
-        everything = (e.path for e in session.committed.scan(paths.ROOT, recursive=True))
-        for file in read_files(session.committed, everything):
-            if not lines.is_binary(file.content):
-                traced = blame.trace(session.mounts.require(file.path), file)
-                for number, (text, revision) in enumerate(traced, start=1):
-                    if revision is not None and is_theirs(revision):
-                        yield RemainingLine(space, file.path, number, text)
+    def _lines_by(self, space: Space, org: str, user: str) -> list[RemainingLine]:
+        mount = self._whole(space)
+        log = self.store.log(space, paths.ROOT, recursive=True)
+        theirs = [
+            revision
+            for revision in log
+            if revision.author.org == org and user in (revision.author.user, revision.author.actor)
+        ]
+        if not theirs:
+            return []
+        found = list(blame.current_lines_of(mount, self._session(space).committed, set(theirs)))
+        current = {text for *_, text in found}
+        past = (line for line in blame.lines_added_by(mount, theirs) if line[-1] not in current)
+        return [RemainingLine(space, *line) for line in (*found, *past)]
 
     def _expire_scratch(self, space: Space, cutoff: int) -> int:
         """A conversation's files expire together, once none has changed since the cutoff."""

@@ -8,7 +8,7 @@ import sqlalchemy
 from sqlalchemy.types import TypeEngine
 
 from vfs.backends._sql.options import Options
-from vfs.errors import StoreError, StoreUnavailableError
+from vfs.errors import StoreUnavailableError, VfsError
 
 Row = Sequence[Any]
 
@@ -41,6 +41,7 @@ Run = Callable[[str], Sequence[Row]]
 class Dialect(ABC):
     """One database at one URL."""
 
+    name: str  # in SQLAlchemy
     ordered_text: TypeEngine[str]
     begin: tuple[str, ...]  # starts a transaction that will write
     for_update: str  # locks the selected rows until it ends
@@ -54,7 +55,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def compiler(self) -> sqlalchemy.Dialect:
-        """SQLAlchemy's description of the driver that `connect` uses."""
+        """Writes parameters as the driver that `connect` uses wants them."""
 
     @abstractmethod
     def connect(self) -> Connection: ...
@@ -67,7 +68,7 @@ class Dialect(ABC):
         return values
 
     @abstractmethod
-    def explain(self, error: BaseException) -> tuple[type[StoreError], str]:
+    def explain(self, error: BaseException) -> tuple[type[VfsError], str]:
         """The kind of a driver's error, and what to do about it."""
 
     def before_tables(self) -> list[str]:

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 import sqlalchemy
+from sqlalchemy.pool import SingletonThreadPool, StaticPool
 from sqlalchemy.util import greenlet_spawn
 
 from vfs._base.threads import calling_loop, running_loop
@@ -70,8 +71,30 @@ class EnginePool:
         self.engine: sqlalchemy.Engine = getattr(engine, "sync_engine", engine)
         self._timeout = timeout
         self._loop = running_loop()
+        # The pools of in-memory SQLite: one connection for everyone, or a database per thread.
+        self._turn = threading.Lock() if isinstance(self.engine.pool, StaticPool) else None
+        self._only_thread: int | None = None
 
     def take(self) -> Connection:
+        if isinstance(self.engine.pool, SingletonThreadPool):
+            self._only_thread = self._only_thread or threading.get_ident()
+            if self._only_thread != threading.get_ident():
+                raise ConfigurationError(
+                    "This engine has a separate database in each thread. Use the URL sqlite://."
+                )
+        if self._turn is not None:
+            self._turn.acquire()
+        try:
+            return self._borrow()
+        except BaseException:
+            self._end_turn()
+            raise
+
+    def _end_turn(self) -> None:
+        if self._turn is not None:
+            self._turn.release()
+
+    def _borrow(self) -> Connection:
         if not self.engine.dialect.is_async:
             return EngineConnection(self.engine, lambda step: step())
         return EngineConnection(self.engine, functools.partial(self._on_loop, self._find_loop()))
@@ -79,10 +102,12 @@ class EnginePool:
     def give_back(self, connection: Connection, *, usable: bool) -> None:
         assert isinstance(connection, EngineConnection)
         # A connection made on the stand-in loop would fail on the application's.
-        if not usable or (self.engine.dialect.is_async and not self._has_loop()):
+        is_stand_in = self.engine.dialect.is_async and not self._has_loop() and not self._turn
+        if not usable or is_stand_in:
             connection.discard()
         with suppress(Exception):
             connection.close()
+        self._end_turn()
 
     def clear(self) -> None:
         """Idle connections are the application's."""

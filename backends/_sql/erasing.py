@@ -7,12 +7,14 @@ from typing import Any
 from vfs._base import paths
 from vfs.backends._sql import commits, grep_index, tables
 from vfs.backends._sql.database import Database, Session, inside
-from vfs.store import ANONYMOUS, Author, Change, Commit, Erasure, Space
+from vfs.store import ANONYMOUS, Author, Change, Commit, Erasure, Reach, Space
 
 _IN_SCOPE = "space = :space AND path >= :root AND path < :high AND (path = :root OR path > :low)"
-_HOLDING_NOW = f"SELECT path FROM {{entries}} WHERE {_IN_SCOPE} AND CONTAINS(content, :needle)"
+_MADE_IN_SCOPE = f"{_IN_SCOPE} AND version >= :above AND version < :below"
+_HOLDING_NOW = f"SELECT path FROM {{entries}} WHERE {_MADE_IN_SCOPE} AND CONTAINS(content, :needle)"
 _HELD_BEFORE = f"""
-    SELECT path, version FROM {{changes}} WHERE {_IN_SCOPE} AND CONTAINS(replaced, :needle)"""
+    SELECT path, version FROM {{changes}} WHERE {_IN_SCOPE}
+    AND version > :above AND version <= :below AND CONTAINS(replaced, :needle)"""
 _THE_FILE = "space = :space AND path = :path"
 _CURRENT = f"SELECT version, kind, content FROM {{entries}} WHERE {_THE_FILE}"
 _REPLACED = f"SELECT replaced FROM {{changes}} WHERE {_THE_FILE} AND version = :version"
@@ -26,8 +28,8 @@ _PREFIXES = f"""
         (SELECT max(version) FROM {{changes}}
          WHERE {_THE_FILE} AND version < :below AND replaced IS NOT NULL), 0)"""
 _REASONS = f"""
-    SELECT version, reason FROM {{commits}} WHERE space = :space AND CONTAINS(reason, :text)
-    AND version IN (SELECT version FROM {{changes}} WHERE {_IN_SCOPE})"""
+    SELECT version, reason, path FROM {{commits}} JOIN {{changes}} USING (space, version)
+    WHERE {_MADE_IN_SCOPE} AND CONTAINS(reason, :text)"""
 _SET_REASON = "UPDATE {commits} SET reason = :reason WHERE space = :space AND version = :version"
 _NAMED = f"SELECT DISTINCT path FROM {{changes}} WHERE {_IN_SCOPE} AND CONTAINS(path, :text)"
 _RENAMES = (
@@ -75,14 +77,18 @@ def redact(
     database: Database,
     session: Session,
     space: Space,
-    roots: Collection[str],
+    reaches: Collection[Reach],
     erasure: Erasure,
     author: Author,
     at: int,
 ) -> list[str]:
     if (head := commits.lock(database, session, space)) is None:
         return []
-    scopes = [{"space": head.id, "root": root, **inside(root)} for root in roots]
+    scopes = [
+        {"space": head.id, "root": root, "above": since, "below": until or _AFTER_EVERY_VERSION}
+        | inside(root)
+        for root, since, until in reaches
+    ]
     searches = [{**scope, "needle": needle} for scope in scopes for needle in erasure.needles]
     before = {tuple(row) for search in searches for row in session.run(_HELD_BEFORE, search)}
     now = {row[0] for search in searches for row in session.run(_HOLDING_NOW, search)}
@@ -105,7 +111,9 @@ def redact(
     found = now | {path for path, _ in before}
     for scope in scopes:
         search = {**scope, "text": erasure.text}
-        for version, reason in session.run(_REASONS, search):
+        rows = session.run(_REASONS, search)
+        found.update(path for *_, path in rows)
+        for version, reason in {(version, reason) for version, reason, _ in rows}:
             reason = erasure.apply_to_text(reason)
             session.run(_SET_REASON, {"space": head.id, "version": version, "reason": reason})
         found |= _erase_names(session, search, f"redacted-{head.erasures + 1}")
@@ -136,7 +144,7 @@ def _erase_names(session: Session, search: dict[str, Any], mark: str) -> set[str
             renames.append({"space": search["space"], "path": path, "renamed": renamed})
     for statement in _RENAMES:
         session.run_many(statement, renames)
-    return {rename["path"] for rename in renames}
+    return {rename["renamed"] for rename in renames}
 
 
 def anonymise(

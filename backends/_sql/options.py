@@ -31,16 +31,23 @@ class Options:
             raise ConfigurationError(f"timeout is a number of seconds, not {self.timeout!r}.")
 
 
+def _with_escaped_query(text: str) -> str:
+    """An @ in `host:5432/db?user=a@b` would make SQLAlchemy take all before it for a password."""
+    match = re.match(r"([^@?]*://[^@?/]*?(?::\d+)?/[^@?]*\?)(.*)", text)
+    return match[1] + match[2].replace("@", "%40") if match else text
+
+
 def parse_url(text: str | URL) -> tuple[URL, dict[str, Any]]:
     """Split a URL into what the driver gets and our own options."""
     try:
-        url = make_url(text)
+        url = make_url(_with_escaped_query(text) if isinstance(text, str) else text)
     except (ArgumentError, ValueError):
         url = None
     if url is None or (url.host and "@" in f"{url.host}{url.database}"):
         raise ConfigurationError(
             f"Cannot read the URL {without_password(str(text))}. Check the port, and write any "
-            "@ : / or ? in the password as %40, %3A, %2F or %3F."
+            "@ : / or ? in the password as %40, %3A, %2F or %3F. Give several hosts as "
+            "?host=a,b&port=5432,5433."
         )
     options = {}
     for name, convert in _FROM_URL.items():

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
 import sqlalchemy
-from sqlalchemy.dialects.postgresql import asyncpg as asyncpg_dialect
+from sqlalchemy.engine.default import DefaultDialect
 
 from vfs._base.extras import require
 from vfs.backends._sql.dialect import (
@@ -22,7 +22,7 @@ from vfs.backends._sql.dialect import (
 )
 from vfs.backends._sql.options import Options
 from vfs.backends._sql.private_loop import PrivateLoop
-from vfs.errors import StoreError, StoreUnavailableError
+from vfs.errors import ConfigurationError, StoreError, StoreUnavailableError, VfsError
 
 _log = logging.getLogger("vfs.backends")
 
@@ -48,7 +48,7 @@ _TYPES = {
 _FOR_OTHER_CLIENTS = (
     "channel_binding connect_timeout connection_limit gssencmode keepalives keepalives_count "
     "keepalives_idle keepalives_interval pgbouncer pool_timeout prepared_statement_cache_size "
-    "sslaccept supa"
+    "sslaccept statement_cache_size supa"
 )
 
 _ADVICE = {
@@ -60,6 +60,7 @@ _ADVICE = {
 
 
 class Postgres(Dialect):
+    name = "postgresql"
     ordered_text = sqlalchemy.Text(collation="C")
     for_update = " FOR UPDATE"
     writes_in_ctes = True
@@ -80,7 +81,8 @@ class Postgres(Dialect):
         )
 
     def compiler(self) -> sqlalchemy.Dialect:
-        return asyncpg_dialect.dialect()  # type: ignore[no-untyped-call]
+        # Enough to number parameters. Importing the whole dialect would slow every start.
+        return DefaultDialect(paramstyle="numeric_dollar")
 
     def connect(self) -> Connection:
         query = {name: values[-1] for name, values in self.url.normalized_query.items()}
@@ -90,7 +92,7 @@ class Postgres(Dialect):
             ),
             "command_timeout": self.options.timeout,
         }
-        if query.get("pgbouncer") == "true":
+        if query.get("pgbouncer") == "true" or query.get("statement_cache_size") == "0":
             settings["statement_cache_size"] = 0
         if query.get("channel_binding") == "require":
             _log.warning("asyncpg has no channel binding; sslmode=verify-full guards the same way")
@@ -114,8 +116,10 @@ class Postgres(Dialect):
         sql = re.sub(r"CONTAINS\(([\w.]+), (:\w+)\)", r"position(\2 in \1) > 0", sql)
         return re.sub(r":(\w+)", lambda m: f"CAST({m[0]} AS {_TYPES.get(m[1], 'text')})", sql)
 
-    def explain(self, error: BaseException) -> tuple[type[StoreError], str]:
+    def explain(self, error: BaseException) -> tuple[type[VfsError], str]:
         state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
+        if not state and isinstance(error, ValueError | FileNotFoundError):
+            return ConfigurationError, "Check the URL's parameters."
         if isinstance(error, TimeoutError):
             return NoAnswerError, "It did not answer in time. Check the server, or raise timeout."
         if state in ("55P03", "57014", "40001", "40P01", "53300"):

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from sqlalchemy.dialects import registry
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from vfs.backends._sql import tables
@@ -56,12 +57,13 @@ def _create(database: "Database", session: "Session") -> None:
 
 def _statements(database: "Database") -> list[str]:
     dialect = database.dialect
+    ddl = registry.load(dialect.name)()
     elements: list[CreateTable | CreateIndex] = []
     for table in tables.define(dialect.options.schema, dialect.ordered_text).tables.values():
         elements.append(CreateTable(table))
         elements += map(CreateIndex, sorted(table.indexes, key=lambda index: str(index.name)))
     return [
-        *(str(element.compile(dialect=database.compiler)).strip() for element in elements),
+        *(str(element.compile(dialect=ddl)).strip() for element in elements),
         *dialect.after_tables(),
         f"INSERT INTO {{meta}} (key, value) VALUES ('format', '{tables.FORMAT_VERSION}')",
     ]

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy
-from sqlalchemy.dialects import sqlite
+from sqlalchemy.engine.default import DefaultDialect
 
 from vfs.backends._sql.dialect import Connection, Dialect, Row, Run
 from vfs.backends._sql.options import Options
@@ -32,6 +32,7 @@ _ADVICE = {
 
 
 class Sqlite(Dialect):
+    name = "sqlite"
     ordered_text = sqlalchemy.Text()
     begin = ("BEGIN IMMEDIATE",)
     for_update = ""
@@ -50,6 +51,7 @@ class Sqlite(Dialect):
             raise ConfigurationError(
                 f"This Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed."
             )
+        self._makes_folder = url.query.get("mkdir") == "true"
         in_memory = url.database in (None, "", ":memory:")
         self._file = self._throwaway_file() if in_memory else Path(str(url.database)).absolute()
 
@@ -57,14 +59,19 @@ class Sqlite(Dialect):
         """A true in-memory database could not be shared by a pool of connections."""
         folder = Path(tempfile.gettempdir(), f"vfs-{os.urandom(12).hex()}")
         weakref.finalize(self, _remove_if_ours, folder, os.getpid())
-        self.url = self.url.update_query_dict({"mkdir": "true"})
+        self._makes_folder = True
         return folder / "memory.db"
 
     def compiler(self) -> sqlalchemy.Dialect:
-        return sqlite.dialect()
+        return DefaultDialect(paramstyle="qmark")
 
     def connect(self) -> Connection:
-        if self.url.query.get("mkdir") == "true":
+        if unknown := self.url.query.keys() - {"mkdir", "check_same_thread"}:
+            raise ConfigurationError(
+                f"A SQLite URL takes pool_size and timeout, not {min(unknown)}. "
+                "For other settings, pass your own SQLAlchemy engine."
+            )
+        if self._makes_folder:
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         driver = _Aiosqlite if self.url.drivername.endswith("+aiosqlite") else _Sqlite3
         return driver(str(self._file), self.options.timeout)

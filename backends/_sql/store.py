@@ -12,7 +12,18 @@ from vfs.backends._sql.dialect import Dialect, Row
 from vfs.backends._sql.grep_index import GrepIndex
 from vfs.backends._sql.options import Options, parse_url
 from vfs.errors import ConfigurationError
-from vfs.store import WHOLE, Author, Commit, Entry, Erasure, Revision, Space, SpaceInfo, Store
+from vfs.store import (
+    WHOLE,
+    Author,
+    Commit,
+    Entry,
+    Erasure,
+    Reach,
+    Revision,
+    Space,
+    SpaceInfo,
+    Store,
+)
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
@@ -165,11 +176,11 @@ class SqlStore(Store):
         return _space_info(rows[0]) if rows else None
 
     def redact(
-        self, space: Space, roots: Collection[str], erasure: Erasure, author: Author, at: int
+        self, space: Space, reaches: Collection[Reach], erasure: Erasure, author: Author, at: int
     ) -> Sequence[str]:
         database = self._database
         return database.write(
-            lambda session: erasing.redact(database, session, space, roots, erasure, author, at)
+            lambda session: erasing.redact(database, session, space, reaches, erasure, author, at)
         )
 
     def anonymise(self, space: Space, org: str, user: str | None) -> int:

@@ -1,5 +1,7 @@
 import pytest
 
+from vfs.errors import ConflictError
+
 
 @pytest.mark.parametrize(
     ("before", "old", "new", "after"),
@@ -95,3 +97,20 @@ def test_a_stale_write_shows_what_changed(ws, tools):
     tools.call("read", path="/a")
     ws.fs.rm("/a")
     assert "deleted" in tools.call("write", path="/a", content="1\n").text
+
+
+def test_only_a_read_that_showed_the_file_counts(ws, tools):
+    ws.fs.pipe("/a", b"one\n")
+    tools.fs.cat("/a")
+    ws.fs.pipe("/a", b"one\ntwo\n")
+    tools.call("read", path="/a", offset=99)
+    assert not tools.call("write", path="/a", content="1\n").ok
+    with pytest.raises(ConflictError):
+        tools.fs.write_text("/a", "1\n")
+
+
+def test_a_final_slash_means_a_folder(ws, tools):
+    ws.fs.pipe({"/a": b"", "/d/b": b""})
+    assert "Add the file's name" in tools.call("write", path="/x/", content="").text
+    assert "give /d/a" in tools.call("move", source="/a", destination="/d").text
+    assert tools.call("move", source="/a", destination="/e/").text == "Moved /a to /e/a."

@@ -14,6 +14,7 @@ from tests.proxy import CuttingProxy
 from tests.services import Postgres
 from vfs import errors
 from vfs.backends import SqlStore
+from vfs.backends._sql.options import parse_url
 
 
 def test_urls_as_providers_print_them(postgres):
@@ -149,3 +150,15 @@ def test_runs_without_the_right_to_create_tables(postgres):
     ws.fs.pipe({f"/{n}": b"kiwi %d" % n for n in range(200)})
     postgres.psql(f"REVOKE INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {role} FROM {role}")
     assert "/150" in ws.store.candidates(vfs.Space.of_agent("default", "default"), "/", [["i 150"]])
+
+
+def test_a_wrong_parameter_is_not_an_outage(postgres_url):
+    for parameter in ("sslmode=bogus", "connect_timeout=soon"):
+        with pytest.raises(errors.ConfigurationError):
+            vfs.connect(f"{postgres_url}&{parameter}").fs.ls("/")
+
+
+def test_an_at_sign_in_a_parameter_is_not_part_of_the_host():
+    url, _ = parse_url("postgresql://127.0.0.1:5/db?user=a@b&password=hunter2")
+    assert (url.host, url.query["user"]) == ("127.0.0.1", "a@b")
+    assert "hunter2" not in SqlStore(url).url

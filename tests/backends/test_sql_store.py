@@ -188,3 +188,17 @@ def test_the_index_narrows_and_misses_nothing(url, monkeypatch):
             assert len(found) < len(files) / 3
     indexed = ws.store._database.query("SELECT sum(files) FROM {grep_segments}")[0][0]
     assert indexed < 3 * len(files)
+
+
+@pytest.mark.asyncio
+async def test_an_in_memory_engine_takes_turns():
+    engine = create_async_engine("sqlite+aiosqlite://")
+    fs = vfs.connect(engine).fs
+    await asyncio.gather(*(fs._pipe_file("/a", b"x", "append") for _ in range(10)))
+    assert await fs._cat_file("/a") == b"x" * 10
+    await engine.dispose()
+
+
+def test_an_unknown_sqlite_option_is_not_ignored(sqlite_url):
+    with pytest.raises(errors.ConfigurationError, match="mode"):
+        vfs.connect(sqlite_url + "?mode=ro").fs.pipe("/a", b"")

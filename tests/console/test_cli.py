@@ -34,7 +34,7 @@ def test_history(cli):
     assert re.fullmatch(
         r"v1 \S+ dana +1\) one\nv2 \S+ agent:default +2\) two\n", cli("blame", "a").out
     )
-    assert cli("revert", "cli").out == "Reverted /a\n"
+    assert cli("revert", "cli").out == "Changed /a\n"
     cli("restore", "a", 2)
     assert cli("cat", "a").out == "one\ntwo\n"
     cli("restore", "/", "1h")
@@ -91,7 +91,7 @@ def test_what_cannot_be_undone_asks_first(cli, terminal, command):
     assert "cannot be undone" in terminal(*command.split(), typed="n\n")
     assert cli("cat", "a", "--version", 1).out == "key"
     terminal(*command.split(), typed="y\n")
-    assert "key" not in cli("diff", "a", code=1 if "purge" in command else 0).out
+    assert "key" not in cli("diff", "a", code=0 if "redact" in command else 1).out
 
 
 def test_a_terminal_gets_colour_and_no_stored_escapes(cli, terminal):

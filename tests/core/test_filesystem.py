@@ -211,3 +211,49 @@ def test_the_mapper(ws):
     mapper["k/1"] = b"v"
     assert dict(mapper) == {"k/1": b"v"}
     assert "k/2" not in mapper
+
+
+def test_many_files_never_overwrite_each_other(ws, tmp_path):
+    ws.fs.pipe({"/x/a": b"x", "/y/a": b"y"})
+    for call in (
+        lambda: ws.fs.mv(["/x/a", "/y/a"], ["/y/a", "/x/a"]),
+        lambda: ws.fs.cp(["/x/a", "/y/a"], "/o/"),
+        lambda: ws.fs.get(["/x/a", "/y/a"], f"{tmp_path}/o/"),
+        lambda: ws.fs.cp("/x/a", "/old", version=1),
+    ):
+        with pytest.raises(errors.InvalidInputError):
+            call()
+    ws.fs.cp(["/x", "/y", "/gone"], "/o/", recursive=True, on_error="ignore")
+    assert ws.fs.cat(ws.fs.find("/o")) == {"/o/x/a": b"x", "/o/y/a": b"y"}
+
+
+@pytest.mark.parametrize("names", [["..\\a"], ["caf\u00e9", "cafe\u0301"], ["link"]])
+def test_put_refuses_what_it_would_lose_or_misplace(ws, tmp_path, names):
+    (source := tmp_path / "in").mkdir()
+    for name in names:
+        (source / name).symlink_to(tmp_path) if name == "link" else (source / name).touch()
+    with pytest.raises(errors.InvalidPathError):
+        ws.fs.put(source, "/in", recursive=True)
+
+
+def test_a_transaction_covers_every_way_to_read_and_write(ws, url, tmp_path):
+    rival = vfs.connect(url, org="acme", agent="notes", actor="lee").fs
+    ws.fs.pipe("/n", b"0")
+    for read in (lambda: ws.fs.get("/n", tmp_path / "n"), lambda: ws.fs.open("/n", "ab+").close()):
+        with pytest.raises(errors.ConflictError), ws.fs.transaction:
+            read()
+            ws.fs.pipe("/n", b"mine")
+            rival.pipe_file("/n", b"1", "append")
+    with pytest.raises(KeyError), ws.fs.transaction:
+        late = ws.fs.open("/late", "wb")
+        raise KeyError
+    late.close()
+    assert ws.fs.cat(ws.fs.find("/")) == {"/n": b"011"}
+
+
+def test_a_transaction_lends_no_one_its_rules(url):
+    loose = Toolkit(vfs.connect(url, review=False), "c")
+    strict = Toolkit(vfs.connect(url, review=False, rules={"/a": "readonly"}), "c")
+    with loose.fs.transaction:
+        assert not strict.call("write", path="/a", content="x").ok
+        assert loose.call("write", path="/a", content="x").text == "Created /a."

@@ -1,31 +1,82 @@
 """What this process remembers of each conversation, between one tool call and the next."""
 
 import functools
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from vfs._files.draft import Draft
+from vfs._files.mounts import Mounted
+from vfs._text import diffs
+from vfs.errors import ConflictError
+from vfs.store import ABSENT, Entry
 
-class Sighting(NamedTuple):
-    """What the agent last saw of a file, so that `write` cannot undo a change it never saw."""
 
+class StaleWriteError(ConflictError):
+    """`diff` is what changed since the agent read the file, where history can tell."""
+
+    def __init__(self, message: str, path: str | None = None, diff: str = "") -> None:
+        super().__init__(message, path)
+        self.diff = diff
+
+
+class _Sighting(NamedTuple):
     fingerprint: int
     version: int
 
-    @classmethod
-    def of(cls, content: bytes, version: int) -> "Sighting":
-        return cls(hash(content), version)
-
-    def shows(self, content: bytes) -> bool:
-        return self.fingerprint == hash(content)
+    def shows(self, entry: Entry | None) -> bool:
+        return entry is not None and self.fingerprint == hash(entry.content)
 
 
-@dataclass
 class Recollection:
-    seen: dict[str, Sighting] = field(default_factory=dict)
-    awaiting: set[str] = field(default_factory=set)  # proposals whose verdict it has not heard
+    def __init__(self) -> None:
+        #: Proposals whose verdict the agent has not heard.
+        self.awaiting: set[str] = set()
+        self._seen: dict[str, _Sighting] = {}
+
+    def saw(self, path: str, entry: Entry | None) -> None:
+        if entry is None:
+            self._seen.pop(path, None)
+        elif not entry.is_folder and len(entry.content) == entry.size:
+            self._seen[path] = _Sighting(hash(entry.content), entry.version)
+
+    def follow(self, draft: Draft, versions: Mapping[str, int]) -> None:
+        """After its own change, the agent is up to date on a file only if it was before."""
+        earlier = {path: self._seen.get(path) for path in draft.staged}
+        for path, new in draft.staged.items():
+            source = draft.origins.get(path, path)
+            seen, old = earlier.get(source), draft.before.get(source)
+            if new is None or (seen is None and source != path):
+                self._seen.pop(path, None)
+            elif path in draft.authored or old is None or (seen is not None and seen.shows(old)):
+                version = versions.get(draft.mounts.require(path).path, ABSENT)
+                self.saw(path, new._replace(version=version))
+            elif seen is not None:
+                self._seen[path] = seen
+
+    def refuse_if_stale(
+        self, mount: Mounted, path: str, current: Entry | None, content: bytes
+    ) -> None:
+        if (seen := self._seen.get(path)) is None or seen.shows(current):
+            return
+        if current is None:
+            self._seen.pop(path, None)
+            raise StaleWriteError(
+                f"{path} was deleted or moved after you read it, so nothing was written. "
+                "Write it again only if it should exist.",
+                path,
+            )
+        if current.is_folder or current.content == content:
+            return
+        known = mount.store.read_version(mount.space, mount.inner(path), seen.version)
+        raise StaleWriteError(
+            f"{path} changed after you read it, so nothing was written. "
+            "Read it again and keep that change, or use edit.",
+            path,
+            "" if known is None else diffs.unified(known, current.content, "as read", "now"),
+        )
 
 
 @functools.lru_cache(maxsize=4096)
-def of_conversation(session_key: object) -> Recollection:
+def of_conversation(key: object) -> Recollection:
     """Shared, since a server makes a new toolkit for each turn."""
     return Recollection()

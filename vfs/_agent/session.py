@@ -7,20 +7,21 @@ from collections.abc import Collection, Sequence
 from typing import TypeVar
 from urllib.parse import quote
 
+from vfs._agent.recollection import of_conversation
 from vfs._base.threads import wait_for
 from vfs._files import batches
 from vfs._files.draft import Draft
 from vfs._files.mounts import Mounted
 from vfs._files.rules import Rules
-from vfs._files.session import Outcome, Session
+from vfs._files.session import AGENT_PREFIX, Outcome, Session
 from vfs._files.settings import Settings
-from vfs._files.trees import Tree
+from vfs._files.trees import Span, Tree
 from vfs._review import proposing
 from vfs._review.pending_tree import PendingTree
 from vfs._review.queue import Proposal
 from vfs._review.records import Record
 from vfs.errors import InvalidInputError
-from vfs.store import Author
+from vfs.store import WHOLE, Author, Entry
 
 T = TypeVar("T")
 
@@ -42,7 +43,24 @@ class AgentSession(Session):
         super().__init__(settings, mounts)
         self.rules = settings.rules
         self.conversation = conversation
-        self.actor = f"agent:{settings.agent}"
+        self.actor = AGENT_PREFIX + settings.agent
+        self.recollection = of_conversation((self.author(), *self.mounts))
+
+    def fetch(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]:
+        found = super().fetch(wanted, span)
+        if not self.deferral():  # a transaction guards what it reads by itself
+            for path in wanted:
+                self.recollection.saw(path, found.get(path))
+        return found
+
+    def replace(self, draft: Draft, path: str, content: bytes, *, exclusive: bool = False) -> None:
+        draft.check_change(path)
+        if path not in draft.staged and not exclusive:
+            self.recollection.refuse_if_stale(
+                self.mounts.require(path), path, draft.entry(path), content
+            )
+        draft.put(path, content, exclusive=exclusive)
+        draft.authored.add(path)
 
     def base(self) -> Tree:
         if not self.rules.may_review:
@@ -51,6 +69,13 @@ class AgentSession(Session):
 
     def land(
         self, draft: Draft, value: T, author: Author, also_unchanged: Collection[str] = ()
+    ) -> Outcome[T]:
+        outcome = self._commit_or_propose(draft, value, author, also_unchanged)
+        self.recollection.follow(draft, outcome.versions)
+        return outcome
+
+    def _commit_or_propose(
+        self, draft: Draft, value: T, author: Author, also_unchanged: Collection[str]
     ) -> Outcome[T]:
         if not isinstance(pending := draft.base, PendingTree):
             return super().land(draft, value, author, also_unchanged)

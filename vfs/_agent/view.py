@@ -1,10 +1,10 @@
 """What the agent's tools do. Results are typed; wording them is the toolkit's job."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
-from vfs._agent import recollection, suggestions
-from vfs._agent.recollection import Sighting
+from vfs._agent import suggestions
 from vfs._agent.session import AgentSession
 from vfs._base import paths
 from vfs._base.limits import check_file_size
@@ -12,12 +12,13 @@ from vfs._files import finding
 from vfs._files.draft import Draft
 from vfs._files.session import Outcome, Plan
 from vfs._files.settings import Settings
+from vfs._files.trees import as_file
 from vfs._review import records
 from vfs._review.queue import Proposal
-from vfs._text import diffs, editing, lines
+from vfs._text import editing, lines
 from vfs._text.patterns import Pattern
-from vfs.errors import ConflictError
-from vfs.store import ABSENT, Entry
+from vfs.errors import AlreadyExistsError, InvalidPathError
+from vfs.store import Entry
 
 T = TypeVar("T")
 
@@ -30,29 +31,38 @@ class Rewrite(NamedTuple):
     line: int = 0
 
 
-class StaleWriteError(ConflictError):
-    """`diff` is what changed since the agent read the file, where history can tell."""
+class Moved(NamedTuple):
+    entries: list[Entry]  # under their old names
+    destination: str
 
-    def __init__(self, message: str, path: str | None = None, diff: str = "") -> None:
-        super().__init__(message, path)
-        self.diff = diff
+
+def _file_path(raw: str) -> str:
+    if raw.endswith("/"):
+        raise InvalidPathError(f"{raw[-200:]!r} names a folder. Add the file's name.")
+    return paths.normalize(raw)
 
 
 class AgentView:
     def __init__(self, settings: Settings, conversation: str) -> None:
         self.session = AgentSession(settings, conversation)
-        known = recollection.of_conversation(self.session.key)
-        self._seen, self._awaiting = known.seen, known.awaiting
+        self._awaiting = self.session.recollection.awaiting
 
     def ls(self, path: str) -> Iterator[Entry]:
         return self.session.view().listing(paths.normalize(path))
 
     def read(self, path: str) -> Entry:
+        with self.reading(path) as file:
+            return file
+
+    @contextmanager
+    def reading(self, path: str) -> Iterator[Entry]:
+        """The file counts as seen only if the block goes on to show it."""
         path = paths.normalize(path)
-        self._seen.pop(path, None)
-        file = self.session.view().file(path)
-        self._seen[path] = Sighting.of(file.content, file.version)
-        return file
+        found = self.session.view().read([path])
+        if path not in found:
+            self.session.recollection.saw(path, None)
+        yield as_file(path, found.get(path))
+        self.session.recollection.saw(path, found[path])
 
     def glob(self, pattern: str, path: str) -> Iterator[Entry]:
         return finding.glob(self.session.view(), pattern, paths.normalize(path))
@@ -64,19 +74,15 @@ class AgentView:
         return suggestions.similar_paths(self.session, path)
 
     def write(self, path: str, text: str, reason: str | None) -> Outcome[Rewrite]:
-        path, content = paths.normalize(path), lines.encode(text)
+        path, content = _file_path(path), lines.encode(text)
 
         def plan(draft: Draft) -> Rewrite:
-            draft.check_change(path)
             draft.load_for_writing([path])
             current = draft.entry(path)
-            self._refuse_if_stale(path, current, content)
-            draft.put(path, content)
+            self.session.replace(draft, path, content)
             return Rewrite(path, current.content if current else None, content)
 
-        outcome = self._change(plan, reason)
-        self._note(outcome)
-        return outcome
+        return self._change(plan, reason)
 
     def edit(
         self, path: str, old: str, new: str, replace_all: bool, reason: str | None
@@ -93,10 +99,10 @@ class AgentView:
             draft.put(path, edited.content)
             return Rewrite(path, before, *edited)
 
-        return self._follow(self._change(plan, reason))
+        return self._change(plan, reason)
 
     def append(self, path: str, text: str, reason: str | None) -> Outcome[Rewrite]:
-        path = paths.normalize(path)
+        path = _file_path(path)
 
         def plan(draft: Draft) -> Rewrite:
             current = draft.entry(path)
@@ -104,24 +110,25 @@ class AgentView:
             draft.append(path, editing.addition_to(path, old or b"", text))
             return Rewrite(path, old, draft.file(path).content)
 
-        return self._follow(self._change(plan, reason))
+        return self._change(plan, reason)
 
-    def move(self, source: str, destination: str, reason: str | None) -> Outcome[list[Entry]]:
-        source, destination = paths.normalize(source), paths.normalize(destination)
-        outcome = self._change(lambda draft: draft.move(source, destination), reason)
-        for entry in outcome.value:
-            target = paths.rebase(entry.path, source, destination)
-            self._seen.pop(target, None)
-            if seen := self._seen.pop(entry.path, None):
-                self._seen[target] = seen
-        return outcome
+    def move(self, source: str, destination: str, reason: str | None) -> Outcome[Moved]:
+        old, new = paths.normalize(source), paths.normalize(destination)
+
+        def plan(draft: Draft) -> Moved:
+            moving, there = (draft.entry(path, content=False) for path in (old, new))
+            inside = paths.prefix(new) + paths.name(old)
+            if destination.endswith("/") and (there or (moving and not moving.is_folder)):
+                return Moved(draft.move(old, inside), inside)
+            if moving and not moving.is_folder and there and there.is_folder:
+                raise AlreadyExistsError(f"{new} is a folder. To move into it, give {inside}.", new)
+            return Moved(draft.move(old, new), new)
+
+        return self._change(plan, reason)
 
     def delete(self, path: str, recursive: bool, reason: str | None) -> Outcome[list[Entry]]:
         path = paths.normalize(path)
-        outcome = self._change(lambda draft: draft.remove(path, recursive=recursive), reason)
-        for entry in outcome.value:
-            self._seen.pop(entry.path, None)
-        return outcome
+        return self._change(lambda draft: draft.remove(path, recursive=recursive), reason)
 
     def proposals(self) -> list[Proposal]:
         """This conversation's, oldest first, but for those that later ones replaced."""
@@ -153,36 +160,3 @@ class AgentView:
         self._awaiting.difference_update(outcome.replaced_ids)
         self._awaiting.update(outcome.proposal_ids)
         return outcome
-
-    def _follow(self, outcome: Outcome[Rewrite]) -> Outcome[Rewrite]:
-        """An edit keeps the agent up to date only if it was up to date before."""
-        path, old = outcome.value[:2]
-        seen = self._seen.get(path)
-        if old is None or (seen is not None and seen.shows(old)):
-            self._note(outcome)
-        return outcome
-
-    def _note(self, outcome: Outcome[Rewrite]) -> None:
-        version = next(iter(outcome.versions.values()), ABSENT)
-        self._seen[outcome.value.path] = Sighting.of(outcome.value.new, version)
-
-    def _refuse_if_stale(self, path: str, current: Entry | None, content: bytes) -> None:
-        if (seen := self._seen.get(path)) is None:
-            return
-        if current is None:
-            self._seen.pop(path, None)
-            raise StaleWriteError(
-                f"{path} was deleted or moved after you read it, so nothing was written. "
-                "Write it again only if it should exist.",
-                path,
-            )
-        if current.is_folder or seen.shows(current.content) or current.content == content:
-            return
-        mount = self.session.mounts.require(path)
-        known = mount.store.read_version(mount.space, mount.inner(path), seen.version)
-        raise StaleWriteError(
-            f"{path} changed after you read it, so nothing was written. "
-            "Read it again and keep that change, or use edit.",
-            path,
-            "" if known is None else diffs.unified(known, current.content, "as read", "now"),
-        )

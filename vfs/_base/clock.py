@@ -25,6 +25,9 @@ def to_datetime(micros: int) -> datetime:
 
 def to_micros(moment: datetime, zone: tzinfo | None = None) -> int:
     """A moment without a zone is read in `zone`, or else in the machine's."""
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=zone) if zone else moment.astimezone()
-    return (moment - _EPOCH) // _MICROSECOND
+    try:
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=zone) if zone else moment.astimezone()
+        return max(0, (moment - _EPOCH) // _MICROSECOND)
+    except (ValueError, OverflowError):
+        raise InvalidInputError(f"The time {moment} is out of range.") from None

@@ -11,6 +11,7 @@ ROOT = "/"
 
 PathLike = str | os.PathLike[str]
 
+_PLAIN = re.compile(r"(?:/[\w-][\w.-]*)+", re.ASCII)  # most paths need no work
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -21,6 +22,8 @@ def normalize(raw: PathLike) -> str:
         raise InvalidPathError(f"A path is text, such as '/notes/a.md', not {type(raw).__name__}.")
     if len(text) > 8 * MAX_PATH_BYTES:
         raise _too_long(text)
+    if len(text) <= MAX_NESTING * 2 and _PLAIN.fullmatch(text):
+        return text
     if found := _UNPRINTABLE.search(text):
         raise InvalidPathError(
             f"The path {text!r} holds the unprintable character {found[0]!r}. Remove it."

@@ -31,19 +31,15 @@ class Batch:
 
 
 def changed_paths(draft: Draft) -> list[str]:
-    return sorted(path for path in draft.staged if _is_changed(draft, path))
+    moved = {*draft.origins, *draft.origins.values()}
+    return sorted(path for path in draft.staged if _is_changed(draft, path, path in moved))
 
 
-def _is_changed(draft: Draft, path: str) -> bool:
+def _is_changed(draft: Draft, path: str, is_moved: bool) -> bool:
     old, new = _stored(draft, path), draft.staged[path]
     if old is None or new is None:
         return old is not new
-    return (
-        old.size != new.size
-        or not is_same(old, new)
-        or path in draft.touched
-        or path in draft.origins
-    )
+    return old.size != new.size or not is_same(old, new) or path in draft.touched or is_moved
 
 
 def _stored(draft: Draft, path: str) -> Entry | None:
@@ -64,7 +60,9 @@ def split(draft: Draft, also_unchanged: Collection[str] = ()) -> list[Batch]:
             batch.gives_away |= new is None
             other = None
         inner = mount.inner(path)
-        batch.changes.append(_change(inner, old, new, other and mount.inner(other)))
+        # What takes the place of a file that was moved away is a new file.
+        continued = None if new and path in destinations else old
+        batch.changes.append(_change(inner, continued, new, other and mount.inner(other)))
         batch.expected[inner] = version_of(old)
         if old is None and (folder := paths.parent(path)) != mount.path:
             batch.expected[mount.inner(folder)] = version_of(draft.before[folder])

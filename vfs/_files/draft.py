@@ -37,6 +37,7 @@ class Draft:
         self.origins: dict[str, str] = {}  # where a staged file was moved from
         self.touched: set[str] = set()  # these get a new version even if they are unchanged
         self.appended: set[str] = set()  # these were only added to
+        self.authored: set[str] = set()  # the author gave all of their content
         self.base = base
         self._limits = limits
         self._rules = rules

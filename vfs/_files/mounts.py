@@ -53,7 +53,7 @@ class Mounted(NamedTuple):
         return self.access != "readonly" and self.space.scope != "scratch"
 
     def inner(self, path: str) -> str:
-        return paths.rebase(path, self.path, self.folder)
+        return path if self.path == self.folder else paths.rebase(path, self.path, self.folder)
 
     def outer(self, path: str) -> str:
         return paths.rebase(path, self.folder, self.path)

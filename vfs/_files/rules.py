@@ -21,6 +21,7 @@ class Rules:
 
     def __init__(self, rules: Mapping[str, Access], *, review: bool) -> None:
         self._review = review
+        self.source = (review, repr(sorted(rules.items(), key=str)))
         self._globs: dict[Access, list[Glob]] = {access: [] for access in _STRICTEST_FIRST}
         for pattern, access in rules.items():
             if not isinstance(pattern, str) or access not in _STRICTEST_FIRST:

@@ -15,7 +15,7 @@ from vfs._files.mounts import MountTable
 from vfs._files.rules import Rules
 from vfs._files.settings import Settings
 from vfs._files.trees import MountedTree, Span, Tree
-from vfs.errors import ConflictError, FormatWarning
+from vfs.errors import ConflictError, FormatWarning, InvalidInputError
 from vfs.formats._problems import Problem, errors_in, refusal
 from vfs.store import WHOLE, Author, Entry
 
@@ -23,6 +23,9 @@ T = TypeVar("T")
 
 #: Stages a change. It is run again on a fresh draft after each lost race.
 Plan = Callable[[Draft], T]
+
+#: Starts the actor of every change that an agent makes.
+AGENT_PREFIX = "agent:"
 
 _RETRY_SECONDS = 60.0
 _LONGEST_PAUSE = 0.1
@@ -43,6 +46,9 @@ class Deferral(Protocol):
 
     @property
     def is_open(self) -> bool: ...
+
+    @property
+    def was_discarded(self) -> bool: ...
 
     def view(self) -> Tree: ...
 
@@ -69,8 +75,8 @@ class Session:
 
     @property
     def key(self) -> object:
-        """Equal for sessions that are the same author in the same spaces."""
-        return (self.actor, self.conversation, *self.mounts)
+        """Equal for sessions that are the same author, in the same spaces, under the same rules."""
+        return (self.author(), self.rules and self.rules.source, self.settings.limits, *self.mounts)
 
     def author(self, reason: str | None = None) -> Author:
         s = self.settings
@@ -101,6 +107,16 @@ class Session:
     def deferral(self) -> Deferral | None:
         found = current.get(self.key) if (current := deferrals.get()) else None
         return found if found and found.is_open else None
+
+    def refuse_in_transaction(self, action: str) -> None:
+        if self.deferral():
+            raise InvalidInputError(
+                f"{action} cannot be part of a transaction. Call it afterwards."
+            )
+
+    def replace(self, draft: Draft, path: str, content: bytes, *, exclusive: bool = False) -> None:
+        """Put content that was not derived from the draft's own version of the file."""
+        draft.put(path, content, exclusive=exclusive)
 
     def base(self) -> Tree:
         return self.committed

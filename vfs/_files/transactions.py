@@ -24,6 +24,7 @@ class Transaction:
 
     def __init__(self, session: Session, reason: str | None = None) -> None:
         self.reason = reason
+        self._is_committed = False
         self._session = session
         self._plans: list[Plan[Any]] = []
         self._read: dict[str, int] = {}
@@ -40,6 +41,10 @@ class Transaction:
     @property
     def is_open(self) -> bool:
         return self._pid == os.getpid()
+
+    @property
+    def was_discarded(self) -> bool:
+        return not self.is_open and not self._is_committed
 
     def view(self) -> Tree:
         with self._lock:
@@ -58,7 +63,7 @@ class Transaction:
             self._keep_to_one_space(self._draft.just_staged())
             self._plans.append(plan)
             self.reason = self.reason or reason
-            return Outcome(value)
+            return Outcome(value, sorted(set(self._draft.just_staged())))
 
     def refuse(self, why: str) -> InvalidInputError:
         """Make the commit fail too, so that catching an error cannot save half of the work."""
@@ -80,7 +85,9 @@ class Transaction:
             return self._session.land(draft, None, self._session.author(self.reason), self._read)
 
         with self._lock:
-            return retrying(attempt)
+            outcome = retrying(attempt)
+            self._is_committed = True
+            return outcome
 
     def _replay(self) -> Draft:
         draft = self._session.draft()

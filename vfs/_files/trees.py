@@ -2,7 +2,6 @@
 
 import heapq
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from vfs._base import paths
@@ -75,11 +74,11 @@ class MountedTree(Tree):
 
     def read(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]:
         found = {path: Entry(path, FOLDER) for path in wanted if path in self._mounts.fixed}
-        by_mount: defaultdict[Mounted, list[str]] = defaultdict(list)
+        by_mount: dict[str, tuple[Mounted, list[str]]] = {}
         for path in wanted:
             if (mount := self._mounts.find(path)) and path != mount.path:
-                by_mount[mount].append(mount.inner(path))
-        for mount, inner in by_mount.items():
+                by_mount.setdefault(mount.path, (mount, []))[1].append(mount.inner(path))
+        for mount, inner in by_mount.values():
             for entry in _outer(mount, mount.store.read(mount.space, inner, span)):
                 found[entry.path] = entry
         return found

@@ -143,6 +143,14 @@ def pair(
     maxdepth: int | None,
 ) -> list[tuple[Found, str]]:
     """Give each source its target, as `cp` would."""
+    if not is_one(named) and not isinstance(target, list):
+        return [
+            each_pair
+            for name in each(named)
+            for each_pair in pair(
+                source, name, target, into_folder=True, recursive=recursive, maxdepth=maxdepth
+            )
+        ]
     if isinstance(target, list) and not is_one(named):
         names = [source.normalize(name) for name in each(named)]
         found = [source.stat(name) or _raise_not_found(name) for name in names]
@@ -155,8 +163,6 @@ def pair(
             raise InvalidInputError(f"There are {len(found)} sources for {len(target)} targets.")
         return list(zip(found, target, strict=True))
 
-    if not is_one(named):
-        return [(item, paths.prefix(target) + paths.name(item.path)) for item in found]
     (raw,) = each(named)
     top = source.stat(source.normalize(raw))
     if top is None:
@@ -166,6 +172,18 @@ def pair(
     if into_folder and not (top.is_folder and ends_in_slash(raw)) and top.path != paths.ROOT:
         target = paths.prefix(target) + paths.name(top.path)
     return [(item, paths.rebase(item.path, top.path, target)) for item in found]
+
+
+def without_missing(source: Source, named: Named, target: Named) -> tuple[Named, Named]:
+    names = each(named)
+    kept = [
+        i
+        for i, n in enumerate(map(source.normalize, names))
+        if source.stat(n) or source.glob(n, None)
+    ]
+    if len(kept) == len(names):
+        return named, target
+    return [names[i] for i in kept], target if is_one(target) else [each(target)[i] for i in kept]
 
 
 def _raise_not_found(path: str) -> Found:

@@ -1,8 +1,9 @@
 """Open files. Content is held in memory, and a write is one commit, made on closing."""
 
+import functools
 import io
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -27,6 +28,8 @@ class File(io.BytesIO):
     """`save` gets the new content, or in append mode only what was added."""
 
     fs: Any = None
+    blocksize = 2**22
+    autocommit = True  # if not, it is saved by `commit` after closing
 
     def __init__(
         self,
@@ -43,6 +46,7 @@ class File(io.BytesIO):
         self.size = len(content)
         self._limits = limits
         self._save = save
+        self._held: Callable[[], object] | None = None
         self._can_read = letter == "r" or both_ways
         self._can_write = save is not None
         self._kept = self.seek(0, io.SEEK_END) if letter == "a" else None
@@ -50,6 +54,14 @@ class File(io.BytesIO):
     @property
     def mode(self) -> str:
         return self._mode
+
+    @property
+    def loc(self) -> int:
+        return self.tell()
+
+    @property
+    def details(self) -> Any:
+        return self.fs.info(self.path)
 
     def readable(self) -> bool:
         return self._can_read
@@ -98,7 +110,12 @@ class File(io.BytesIO):
 
     def discard(self) -> None:
         """Save nothing when closed."""
-        self._save = None
+        self._save = self._held = None
+
+    def commit(self) -> None:
+        held, self._held = self._held, None
+        if held is not None:
+            held()
 
     def close(self) -> None:
         if self.closed:
@@ -106,8 +123,9 @@ class File(io.BytesIO):
         save, self._save = self._save, None
         content = self.getvalue()[self._kept :] if save else b""
         super().close()
-        if save is not None:
-            save(content)
+        self._held = save and functools.partial(save, content)
+        if self.autocommit:
+            self.commit()
 
     def __exit__(
         self,
@@ -160,6 +178,10 @@ class AsyncFile:
 
     async def read(self, length: int = -1) -> Any:
         return self._file.read(length)
+
+    async def __aiter__(self) -> AsyncIterator[Any]:
+        for line in self._file:
+            yield line
 
     async def write(self, data: Any) -> int:
         return int(self._file.write(data))

@@ -1,6 +1,7 @@
 """The fsspec filesystem. Its blocking methods do the work, and its coroutines call them."""
 
 import hashlib
+import inspect
 import json
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
 from datetime import datetime
@@ -25,7 +26,7 @@ from vfs._fsspec.expanding import Named, TreeSource, strip_protocol
 from vfs._fsspec.files import AsyncFile, File, TextFile, parse_mode
 from vfs._fsspec.transaction import TransactionBlock
 from vfs._history import versions
-from vfs.errors import InvalidInputError, NotFoundError
+from vfs.errors import ConfigurationError, InvalidInputError, NotFoundError
 from vfs.store import EXECUTABLE, NO_CONTENT, WHOLE, Entry
 
 Info = dict[str, Any]
@@ -73,6 +74,8 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
             self._session = store
             return
         options = {name: v for name, v in options.items() if name not in _FSSPEC_OPTIONS}
+        if unknown := options.keys() - inspect.signature(Settings).parameters:
+            raise ConfigurationError(f"{min(unknown)} is not an argument of vfs.connect.")
         settings = Settings(store, **identity.revive(options))
         if conversation is None:
             self._session = Session(settings)
@@ -120,6 +123,7 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
     # Looking
 
     def info(self, path: PathLike, **kwargs: Any) -> Info:
+        _refuse_version(kwargs)
         path = strip_protocol(path)
         if (entry := self._session.view().stat(path)) is None:
             raise not_found(path)
@@ -281,6 +285,7 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
             compression=compression,
         )
         file.fs = self
+        file.autocommit = kwargs.get("autocommit", True)
         return file if is_binary else TextFile(file, encoding, errors, newline)
 
     def _open(self, path: PathLike, mode: str = "rb", **kwargs: Any) -> File:
@@ -299,9 +304,9 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
         maxdepth: int | None = None,
         **kwargs: Any,
     ) -> None:
-        view = self._session.view()
-        pairs = transfers.pairs_out_of(view, rpath, lpath, recursive, maxdepth)
-        transfers.download(view, pairs, callback)
+        _refuse_version(kwargs)
+        pairs = transfers.pairs_out_of(self._session.view(), rpath, lpath, recursive, maxdepth)
+        transfers.download(self._session, pairs, callback)
 
     def get_file(
         self,
@@ -314,11 +319,12 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
         if outfile is not None or hasattr(lpath, "write"):
             (lpath if outfile is None else outfile).write(self.cat_file(rpath, **kwargs))
         else:
-            self.get([rpath], [lpath], callback=callback)
+            self.get([rpath], [lpath], callback=callback, **kwargs)
 
     # Changing
 
     def _change(self, plan: Callable[[Draft], object], kwargs: Mapping[str, Any]) -> None:
+        _refuse_version(kwargs)
         warn_of(self._session.change(plan, kwargs.get("reason")))
 
     def pipe_file(self, path: PathLike, value: Any, mode: str = "overwrite", **kwargs: Any) -> None:
@@ -336,7 +342,7 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
                 if mode == "append":
                     draft.append(name, content)
                 else:
-                    draft.put(name, content, exclusive=mode == "create")
+                    self._session.replace(draft, name, content, exclusive=mode == "create")
 
         self._change(plan, kwargs)
 
@@ -384,8 +390,13 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
     ) -> None:
         def plan(draft: Draft) -> None:
             source = TreeSource(draft.view)
-            pairs = transfers.pairs_into(draft.view, source, path1, path2, recursive, maxdepth)
-            transfers.copy(draft, pairs)
+            sources, targets = path1, path2
+            if on_error == "ignore":
+                sources, targets = expanding.without_missing(source, path1, path2)
+            transfers.copy(
+                draft,
+                transfers.pairs_into(draft.view, source, sources, targets, recursive, maxdepth),
+            )
 
         self._change(plan, kwargs)
 
@@ -449,6 +460,11 @@ _AWAITABLE = """
     touch"""
 for _name in _AWAITABLE.split():
     setattr(FileSystem, f"_{_name}", _coroutine_for(_name))
+
+
+def _refuse_version(kwargs: Mapping[str, Any]) -> None:
+    if kwargs.get("version") is not None:
+        raise InvalidInputError("Only open, cat and cat_file take a version.")
 
 
 def _unpickle(arguments: dict[str, Any], conversation: str | None) -> FileSystem:

@@ -38,8 +38,11 @@ def open_file(
         raise InvalidInputError("A compressed file opens for reading or for writing, not both.")
 
     session.draft().check_change(path)
-    view = session.view()
-    existing = view.read([path]).get(path) if letter in "ra" else view.stat(path)
+    if letter not in "ra":
+        existing = session.view().stat(path)
+    else:  # a plain append does not depend on what it finds
+        existing = (session.fetch([path]) if both_ways else session.view().read([path])).get(path)
+    transaction = session.deferral()
     if existing is not None and letter == "x":
         raise already_exists(path)
     start = as_file(path, existing).content if existing or letter == "r" else b""
@@ -49,7 +52,7 @@ def open_file(
             if letter == "a":
                 draft.append(path, content)
             elif letter != "r":
-                draft.put(path, content, exclusive=letter == "x")
+                session.replace(draft, path, content, exclusive=letter == "x")
             elif content != start:
                 if draft.file(path).content != start:
                     raise ConflictError(
@@ -61,6 +64,8 @@ def open_file(
         return plan
 
     def save(content: bytes) -> None:
+        if transaction is not None and transaction.was_discarded:
+            return
         warn_of(session.change(plan_for(_compress(content, codec)), reason))
 
     return File(path, mode, start, limits, save)

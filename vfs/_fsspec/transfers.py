@@ -24,7 +24,7 @@ Pairs = list[tuple[Found, str]]
 
 
 class LocalSource:
-    """Links to files are read through. Links to folders are not entered, so none can loop."""
+    """Links to files are read through. Links to folders are refused, so none can loop."""
 
     def normalize(self, path: paths.PathLike) -> str:
         return str(LocalFileSystem._strip_protocol(os.fspath(path)))
@@ -36,9 +36,15 @@ class LocalSource:
         return self._found(LocalFileSystem().glob(pattern, maxdepth=maxdepth))
 
     def below(self, folder: str, maxdepth: int | None) -> list[Found]:
-        return self._found(
+        found = self._found(
             LocalFileSystem().find(folder, maxdepth, withdirs=True, on_error="raise")
         )
+        for path, is_folder in found:
+            if "\\" in path[len(folder) :]:
+                raise InvalidPathError(f"{path} has a \\ in its name, which would be read as /.")
+            if is_folder and path != folder and Path(path).is_symlink():
+                raise InvalidPathError(f"{path} is a link to a folder. Put that folder by itself.")
+        return found
 
     def _found(self, names: Iterable[str]) -> list[Found]:
         return [Found(name, Path(name).is_dir()) for name in names]
@@ -62,7 +68,17 @@ def pairs_into(
         recursive=recursive,
         maxdepth=maxdepth,
     )
-    return [(item, paths.normalize(path)) for item, path in pairs]
+    return _distinct([(item, paths.normalize(path)) for item, path in pairs])
+
+
+def _distinct(pairs: Pairs) -> Pairs:
+    sources: dict[str, Found] = {}
+    for item, target in pairs:
+        if (first := sources.setdefault(target, item)) != item and not (
+            first.is_folder and item.is_folder
+        ):
+            raise InvalidPathError(f"{first.path} and {item.path} would both become {target}.")
+    return pairs
 
 
 def _is_folder_target(tree: Tree, raw: paths.PathLike) -> bool:
@@ -100,11 +116,11 @@ def move(draft: Draft, named: Named, target: Named, maxdepth: int | None) -> Non
         ]
     else:
         pairs = pairs_into(draft.view, source, named, target, False, maxdepth)
-    if len({path for _, path in pairs}) < len(pairs):
-        raise InvalidPathError("Two of the sources would get the same name. Move them separately.")
-    for item, path in pairs:
-        if item.path != path:
-            draft.move(item.path, path, overwrite=True)
+    moving = {item.path: path for item, path in _distinct(pairs) if item.path != path}
+    if taken := moving.keys() & moving.values():
+        raise InvalidPathError(f"{min(taken)} is both a source and a target. Move them in turn.")
+    for old, new in moving.items():
+        draft.move(old, new, overwrite=True)
 
 
 def remove(draft: Draft, named: Named, recursive: bool, maxdepth: int | None) -> None:
@@ -150,7 +166,7 @@ def pairs_out_of(
 ) -> Pairs:
     """Pair sources with targets on the local disk."""
     targets = [str(make_path_posix(os.fspath(path))).rstrip("/") or "/" for path in each(target)]
-    return expanding.pair(
+    pairs = expanding.pair(
         TreeSource(tree),
         named,
         targets[0] if is_one(target) else targets,
@@ -159,9 +175,10 @@ def pairs_out_of(
         recursive=recursive,
         maxdepth=maxdepth,
     )
+    return _distinct(pairs)
 
 
-def download(tree: Tree, pairs: Pairs, callback: Any) -> None:
+def download(session: Session, pairs: Pairs, callback: Any) -> None:
     callback.set_size(len(pairs))
     targets: dict[str, list[Path]] = {}
     for item, target in pairs:
@@ -170,7 +187,11 @@ def download(tree: Tree, pairs: Pairs, callback: Any) -> None:
             callback.relative_update(1)
         else:
             targets.setdefault(item.path, []).append(Path(target))
-    for entry in read_files(tree, targets):
+    # A transaction must know what it read; otherwise there is no need to hold it all at once.
+    in_transaction = session.deferral() is not None
+    for entry in (
+        session.fetch(targets).values() if in_transaction else read_files(session.view(), targets)
+    ):
         for file in targets[entry.path]:
             write_file(file, entry.content, entry.kind == EXECUTABLE)
             callback.relative_update(1)

@@ -28,7 +28,12 @@ def restore(session: Session, path: str, to: int | datetime, reason: str | None)
         reason = reason or f"Restored to version {version}"
     if not latest or latest[0].kind == FOLDER:
         return session.change(lambda draft: _restore_folder(draft, mount, inner, version), reason)
-    revision = versions.revision_at(session, path, version)[1]
+    # At a moment, the file that had this name then comes before one that was moved here since.
+    named = mount.store.log(mount.space, inner, below=version + 1, limit=1)
+    if isinstance(to, datetime) and named and named[0].leaves_file:
+        revision = named[0]
+    else:
+        revision = versions.revision_at(session, path, version)[1]
     return session.change(
         lambda draft: draft.put(path, versions.content_of(mount, revision), kind=revision.kind),
         reason,
@@ -53,7 +58,7 @@ def state_after(mount: Mounted, revision: Revision) -> Entry | None:
 
 def _version_at(mount: Mounted, moment: int) -> int:
     info = mount.store.describe(mount.space)
-    if info is not None and moment < info.pruned_before:
+    if info is not None and info.pruned_before and moment < info.pruned_before:
         raise _pruned(mount, f"{clock.to_datetime(info.pruned_before):%Y-%m-%d %H:%M} UTC")
     later = mount.store.log(mount.space, paths.ROOT, recursive=True, after=moment)
     return later[-1].version - 1 if later else info.version if info else 0
@@ -65,6 +70,14 @@ def _restore_folder(draft: Draft, mount: Mounted, folder: str, version: int) -> 
         raise InvalidInputError(f"There is no version {version} yet. History lists the versions.")
     if info is not None and version < info.pruned_through:
         raise _pruned(mount, f"version {info.pruned_through}")
+    then = mount.store.log(mount.space, folder, below=version + 1, limit=1)
+    if (path := mount.outer(folder)) not in draft.mounts.fixed and not (
+        then and then[0].action != "delete"
+    ):
+        raise NotFoundError(
+            f"{path} did not exist then. To undo its creation or renaming, restore its parent.",
+            path,
+        )
     since = [
         *mount.store.log(mount.space, folder, above=version),
         *mount.store.log(mount.space, folder, recursive=True, above=version),

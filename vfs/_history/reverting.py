@@ -1,118 +1,153 @@
 """Taking back all that one conversation changed, and keeping what others did since."""
 
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from vfs._base import paths
 from vfs._files.draft import Draft, is_same
 from vfs._files.mounts import Mounted
-from vfs._files.session import Outcome, Session
+from vfs._files.session import AGENT_PREFIX, Outcome, Session
+from vfs._history import following
 from vfs._history.restoring import state_after, state_before
 from vfs._text.merging import merge
 from vfs.errors import ConflictError, NotFoundError
-from vfs.store import FOLDER, Entry, Revision
+from vfs.store import FOLDER, Author, Entry, Revision
+
+#: One file, whatever its name: the name that it had last, and the version that ended it there.
+_Identity = tuple[str, int | None]
 
 
 def revert(session: Session, conversation: str, reason: str | None) -> Outcome[None]:
-    """The revert is recorded as part of the conversation, so a second one nets to nothing."""
+    """The revert is recorded in the conversation, so that a second one stops where it began."""
+    session.refuse_in_transaction("revert")
     author = session.author(reason or "Reverted this conversation")
     author = author._replace(conversation=conversation)
 
     def plan(draft: Draft) -> None:
-        found = False
-        for mount in session.mounts:
-            if mount.space.scope == "conversations":
-                continue
-            log = mount.store.log(
-                mount.space, paths.ROOT, recursive=True, conversation=conversation
-            )
-            own = [r for r in log if r.author[1:4] == author[1:4]]  # org, agent and user
-            for _, commit in groupby(own, key=lambda revision: revision.version):
-                _undo_commit(draft, mount, list(commit))
-                found = True
-        if not found:
+        logs = {mount: _log_of(mount, author) for mount in session.mounts}
+        if not any(logs.values()):
             raise NotFoundError(
-                f"Conversation {conversation!r} changed nothing here. An id belongs to one org, "
-                "agent and user, so check those too."
+                f"Conversation {conversation!r} changed nothing here, or that history was pruned. "
+                "An id belongs to one org, agent and user, so check those too."
             )
+        commits = [
+            (mount, list(commit))
+            for mount, log in logs.items()
+            for _, commit in groupby(takewhile(_is_agents, log), key=lambda r: r.version)
+        ]
+        undo = _Undo(draft)
+        for mount, commit in sorted(commits, key=lambda each: each[1][0].at, reverse=True):
+            undo.commit(mount, commit)
 
     return session.change_as(author, plan)
 
 
-def _undo_commit(draft: Draft, mount: Mounted, revisions: list[Revision]) -> None:
-    moved_from = {r.other_path for r in revisions if r.action == "move"}
-    # Clear away what the commit made, deepest first, to make room for what it removed.
-    for revision in reversed(revisions):
-        if revision.action == "move":
-            _undo_move(draft, mount, revision)
-        elif revision.action != "delete":
-            _undo(draft, mount, revision)
-    for revision in revisions:
-        if revision.action == "delete" and revision.path not in moved_from:
-            _undo(draft, mount, revision)
+def _log_of(mount: Mounted, by: Author) -> list[Revision]:
+    if mount.space.scope == "conversations":
+        return []
+    log = mount.store.log(mount.space, paths.ROOT, recursive=True, conversation=by.conversation)
+    owner = (by.org, by.agent, by.user)
+    return [r for r in log if (r.author.org, r.author.agent, r.author.user) == owner]
 
 
-def _undo(draft: Draft, mount: Mounted, revision: Revision) -> None:
-    path = mount.outer(revision.path)
-    before, after = state_before(mount, revision), state_after(mount, revision)
-    now = draft.entry(path)
-    if now is None and after is not None and revision.kind != FOLDER:
-        path = _whereabouts(mount, revision)
-        now = draft.entry(path)
-    if is_same(now, before) or (now is None and after is not None):
-        return
-    if is_same(now, after):
-        _put_back(draft, path, now, before)
-    elif now is None or after is None:
-        raise _conflict(path)
-    else:
-        _merge_back(draft, path, now, after, before.content if before else b"")
+def _is_agents(revision: Revision) -> bool:
+    return revision.author.actor.startswith(AGENT_PREFIX)
 
 
-def _put_back(draft: Draft, path: str, now: Entry | None, before: Entry | None) -> None:
-    if now is not None and now.is_folder and not draft.is_empty(path):
-        if before is not None:
-            raise _conflict(path)
-        return  # others have put files in the folder that the conversation made
-    if now is not None and (before is None or before.is_folder or now.is_folder):
-        draft.remove(path)
-    if before is not None and before.is_folder:
-        draft.mkdir(path)
-    elif before is not None:
-        draft.put(path, before.content, kind=before.kind)
+class _Undo:
+    """Undoes commits, newest first, keeping track of where that leaves each file."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._places: dict[_Identity, str | None] = {}
+
+    def commit(self, mount: Mounted, revisions: list[Revision]) -> None:
+        moves = [revision for revision in revisions if revision.action == "move"]
+        sources = {revision.other_path for revision in moves}
+        # All that it moved is lifted out first, since one commit can swap two names.
+        lifted = [self._lift(mount, revision) for revision in moves]
+        for revision in reversed(revisions):
+            if revision.action not in ("move", "delete"):
+                self._take_back(mount, revision)
+        for revision in revisions:
+            if revision.action in ("delete", "move", "create") and revision.path not in sources:
+                self._bring_back(mount, revision)
+        for identity, file, stored_at in filter(None, lifted):
+            self._put(identity, file)
+            if stored_at not in (None, file.path):
+                self._draft.origins[file.path] = str(stored_at)
+
+    def _locate(self, mount: Mounted, revision: Revision) -> tuple[_Identity, str | None]:
+        *_, final = following.onwards(self._draft.mounts, following.stay_of(mount, revision))
+        identity = (final.path, final.end and final.end.version)
+        return identity, self._places.get(identity, None if final.end else final.path)
+
+    def _lift(self, mount: Mounted, move: Revision) -> tuple[_Identity, Entry, str | None] | None:
+        assert move.other_path is not None
+        identity, here = self._locate(mount, move)
+        if here is None:
+            return None
+        file = self._draft.file(here)
+        left = state_before(mount, move._replace(path=move.other_path, action="delete"))
+        content = _merged_back(file, state_after(mount, move), left)  # it may have been edited too
+        stored_at = self._draft.origins.get(here, here if self._draft.before[here] else None)
+        self._draft.remove(here)
+        return (
+            identity,
+            file._replace(path=mount.outer(move.other_path), content=content),
+            stored_at,
+        )
+
+    def _take_back(self, mount: Mounted, revision: Revision) -> None:
+        draft = self._draft
+        if revision.kind == FOLDER:
+            folder = draft.entry(path := mount.outer(revision.path))
+            if folder and folder.is_folder and draft.is_empty(path):
+                draft.remove(path)
+            return
+        identity, here = self._locate(mount, revision)
+        if here is None:
+            return
+        file, after = draft.file(here), state_after(mount, revision)
+        if revision.action != "create":
+            draft.put(here, _merged_back(file, after, state_before(mount, revision)))
+        elif next(following.backwards(draft.mounts, following.stay_of(mount, revision)), None):
+            return  # it came from another space, and undoing its removal there takes it back
+        elif is_same(file, after):
+            draft.remove(here)
+            self._places[identity] = None
+        else:
+            draft.put(here, _merged_back(file, after, None))
+
+    def _bring_back(self, mount: Mounted, revision: Revision) -> None:
+        """Put back what the revision removed or displaced."""
+        if (old := state_before(mount, revision)) is None:
+            return
+        if old.is_folder:
+            if (there := self._draft.entry(old.path)) and not there.is_folder:
+                raise _conflict(old.path)
+            self._draft.mkdir(old.path)
+            return
+        (last,) = mount.store.log(mount.space, revision.path, below=revision.version, limit=1)
+        identity, elsewhere = self._locate(mount, last)
+        if elsewhere is not None:
+            if not is_same(self._draft.file(elsewhere), old):
+                raise _conflict(elsewhere)  # taking it back would show later lines to another owner
+            self._draft.remove(elsewhere)
+        self._put(identity, old)
+
+    def _put(self, identity: _Identity, file: Entry) -> None:
+        there = self._draft.entry(file.path)
+        if there is not None and not is_same(there, file):
+            raise _conflict(file.path)
+        self._draft.put(file.path, file.content, kind=file.kind)
+        self._places[identity] = file.path
 
 
-def _merge_back(draft: Draft, path: str, now: Entry, after: Entry, before: bytes) -> None:
-    merged = merge(after.content, now.content, before)
-    if merged is None or now.is_folder or after.is_folder:
-        raise _conflict(path)
-    draft.put(path, merged)
-
-
-def _undo_move(draft: Draft, mount: Mounted, revision: Revision) -> None:
-    assert revision.other_path is not None
-    path, origin = mount.outer(revision.path), mount.outer(revision.other_path)
-    left = state_before(mount, revision._replace(path=revision.other_path, action="delete"))
-    arrived, displaced = state_after(mount, revision), state_before(mount, revision)
-    here = path if draft.entry(path) else _whereabouts(mount, revision)
-    if here != origin and draft.entry(here) is not None:
-        if draft.entry(origin) is not None and not is_same(draft.entry(origin), left):
-            raise _conflict(origin)
-        draft.move(here, origin, overwrite=True)
-        if left is not None and arrived is not None:  # it may have been edited as it moved
-            _merge_back(draft, origin, draft.file(origin), arrived, left.content)
-    if displaced is not None and draft.entry(path) is None:
-        _put_back(draft, path, None, displaced)
-
-
-def _whereabouts(mount: Mounted, revision: Revision) -> str:
-    """Where later moves took the file."""
-    path, version = revision.path, revision.version
-    while True:
-        later = mount.store.log(mount.space, path, above=version)
-        gone = next((r for r in reversed(later) if r.action == "delete"), None)
-        if gone is None or gone.other_path is None:
-            return mount.outer(path)
-        path, version = gone.other_path, gone.version
+def _merged_back(now: Entry, after: Entry | None, before: Entry | None) -> bytes:
+    merged = merge(after.content if after else b"", now.content, before.content if before else b"")
+    if merged is None:
+        raise _conflict(now.path)
+    return merged
 
 
 def _conflict(path: str) -> ConflictError:

@@ -114,7 +114,8 @@ def revision_at(session: Session, path: str, version: int) -> tuple[Mounted, Rev
     """The change that gave the file the content it had once that commit was made."""
     check_version(version)
     mount = session.mounts.find(path)
-    if mount is None or (session.rules is not None and session.rules.hides(path)):
+    # An agent reads the past only of what it can see now, as the file may have been hidden since.
+    if mount is None or (session.rules is not None and session.view().stat(path) is None):
         raise NotFoundError(f"{path} has no history.", path)
     exact = mount.store.log(mount.space, mount.inner(path), above=version - 1, below=version + 1)
     if exact and exact[0].leaves_file:
@@ -151,6 +152,8 @@ def diff(session: Session, path: str, old: int | None, new: int | None) -> str:
     earlier = next(ancestry(mount, revision, 1), None)
     if old is not None:
         earlier = revision_at(session, path, old)[1]
+    elif earlier is None and revision.action != "create":
+        raise NotFoundError(f"The version of {path} before that one has been pruned.", path)
     return diffs.unified(
         content_of(mount, earlier) if earlier else None,
         after,

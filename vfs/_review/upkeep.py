@@ -1,6 +1,6 @@
 """Redacting, purging and expiring proposals."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 
 from vfs._base import paths
@@ -29,14 +29,12 @@ def _revise(mount: Mounted, by: Author, revise: Callable[[Batch, Record], object
     return retrying(attempt)
 
 
-def redact(mount: Mounted, roots: Collection[str], erasure: Erasure, by: Author) -> list[Record]:
+def redact(mount: Mounted, root: str, erasure: Erasure, by: Author) -> list[Record]:
     """A pending proposal that changes gets a new id, as any other change would give it."""
     successors: dict[str, str] = {}
 
     def in_scope(edit: Edit) -> bool:
-        return any(
-            paths.is_at_or_inside(p, root) for p in (edit.path, edit.origin) if p for root in roots
-        )
+        return any(paths.is_at_or_inside(path, root) for path in (edit.path, edit.origin) if path)
 
     def text(value: str | None) -> str | None:
         return value and erasure.apply_to_text(value)

@@ -34,7 +34,7 @@ class Pattern:
         self._source = source
         self._seconds_left = MATCH_SECONDS
         self._regex = None
-        is_regex = not literal and _SPECIAL.search(source) is not None
+        self.is_regex = is_regex = not literal and _SPECIAL.search(source) is not None
         if is_regex or ignore_case:
             import regex
 

@@ -1,6 +1,6 @@
 """What a store must provide. Implement `Store`, and prove it with `vfs.testing`."""
 
-from vfs.store._erasure import Erasure
+from vfs.store._erasure import Erasure, Reach
 from vfs.store._interface import ANONYMOUS, NO_CONTENT, WHOLE, Store
 from vfs.store._records import (
     ABSENT,
@@ -29,6 +29,7 @@ __all__ = [
     "Commit",
     "Entry",
     "Erasure",
+    "Reach",
     "Revision",
     "Space",
     "SpaceInfo",

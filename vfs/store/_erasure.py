@@ -5,11 +5,20 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from vfs._text import lines
 from vfs.errors import InvalidInputError
 
 _MARKS = ("(redacted)", "REDACTED", "\u2588", "\u2591")
+
+
+class Reach(NamedTuple):
+    """The versions at or under a path: from the commit `since`, and before the commit `until`."""
+
+    path: str
+    since: int = 0
+    until: int | None = None
 
 
 class Erasure:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 
-from vfs.store._erasure import Erasure
+from vfs.store._erasure import Erasure, Reach
 from vfs.store._records import Author, Commit, Entry, Revision, SpaceInfo
 from vfs.store._space import Space
 
@@ -98,9 +98,9 @@ class Store(ABC):
 
     @abstractmethod
     def redact(
-        self, space: Space, roots: Collection[str], erasure: Erasure, author: Author, at: int
+        self, space: Space, reaches: Collection[Reach], erasure: Erasure, author: Author, at: int
     ) -> Sequence[str]:
-        """Erase a text from every version, name and reason at or under `roots`.
+        """Erase a text from every version, name and reason within the `reaches`.
 
         Current files that change get a new version. Returns the paths that held the text.
         """

@@ -14,6 +14,7 @@ from vfs.store._interface import Store
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9]*)(?:\+\w+)?://")
 _RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?![/?]|[A-Za-z]:|:memory:|$)")
+_IN_MEMORY = re.compile(r"sqlite[+\w]*://(/|/:memory:)?(\?|$)")
 _MISTYPED_URL = re.compile(r"\b(?:host|dbname|password)\s*=|^[\w+]{2,}:/|://|:[^/\\]*@")
 
 
@@ -32,8 +33,9 @@ def open_store(target: object) -> Store:
     if isinstance(target, Store):
         return target
     if isinstance(target, str):
-        return _shared(re.split(r"[+:]", target, maxsplit=1)[0].lower(), target)
-    if dialect := getattr(target, "dialect", None):
+        cache = _kept if _IN_MEMORY.match(target) else _shared
+        return cache(re.split(r"[+:]", target, maxsplit=1)[0].lower(), target)
+    if (dialect := getattr(target, "dialect", None)) and hasattr(target, "pool"):
         return _shared(dialect.name, target)
     raise ConfigurationError(
         "store is a URL, a SQLite file's path, a SQLAlchemy engine or a Store, "
@@ -70,6 +72,12 @@ def _as_url(text: str) -> str:
 @functools.lru_cache(maxsize=64)
 def _shared(scheme: str, target: object) -> Store:
     return _factory(scheme)(target)
+
+
+@functools.cache
+def _kept(scheme: str, url: str) -> Store:
+    """A store that exists only in this process must not be evicted."""
+    return _factory(scheme)(url)
 
 
 @functools.cache

@@ -1,0 +1,123 @@
+"""Revert, restore and redact follow files, not names."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+import vfs
+from vfs import errors
+from vfs.agent_tools import Toolkit
+
+
+def files(ws):
+    return {path: text.decode() for path, text in ws.fs.cat(ws.fs.find("/")).items()}
+
+
+def play(ws, tools, script):
+    """Steps such as "agent mv /a /b" or "person add /a x"."""
+    for step in script.split("; "):
+        who, verb, path, *rest = step.split()
+        fs = tools.fs if who == "agent" else ws.fs
+        if verb == "revert":
+            ws.revert("c-1")
+        elif verb in ("mv", "rm"):
+            getattr(fs, verb)(path, *rest)
+        else:
+            fs.pipe_file(path, f"{rest[0]}\n".encode(), "append" if verb == "add" else "overwrite")
+
+
+@pytest.mark.parametrize(
+    ("script", "left"),
+    [
+        ("agent put /n x; person revert -; person put /n x", {"/a": "1\n", "/n": "x\n"}),
+        ("agent add /a x; person revert -; agent add /a y", {"/a": "1\n"}),
+        ("agent add /a x; person mv /a /b; agent mv /b /c", {"/b": "1\n"}),
+        ("agent add /a x; person mv /a /b; person put /a 1", {"/a": "1\n", "/b": "1\n"}),
+        ("agent mv /a /b; person rm /b; person put /b other", {"/b": "other\n"}),
+        ("agent add /a x; person mv /a /user/a", {"/user/a": "1\n"}),
+        ("agent add /a x; agent mv /a /user/a; agent add /user/a y", {"/a": "1\n"}),
+        ("agent add /a x; agent rm /a; agent put /a new; agent mv /a /b", {"/a": "1\n"}),
+        ("person put /b 2; agent mv /b /a", {"/a": "1\n", "/b": "2\n"}),
+        ("agent rm /a; agent put /a/b x", {"/a": "1\n"}),
+        ("agent mv /a /user/a; person add /user/a private", None),
+    ],
+)
+def test_revert(ws, tools, script, left):
+    play(ws, tools, f"person put /a 1; {script}")
+    if left is None:
+        with pytest.raises(errors.ConflictError):
+            ws.revert("c-1")
+    else:
+        ws.revert("c-1")
+        assert files(ws) == left
+        assert ws.revert("c-1") == []
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["agent mv /a /t; agent mv /b /a; agent mv /t /b", "agent mv /a /old; agent put /a new"],
+)
+def test_reverting_moves_made_in_one_commit(ws, tools, script):
+    play(ws, tools, "person put /a 1; person put /b 2")
+    with tools.fs.transaction:
+        play(ws, tools, script)
+    ws.revert("c-1")
+    assert files(ws) == {"/a": "1\n", "/b": "2\n"}
+
+
+@pytest.mark.parametrize(
+    ("script", "path", "left"),
+    [
+        ("person mv /a /user/a", "/user/a", {"/user/a": "(redacted)\n"}),
+        ("person mv /a /b", "/a", {"/b": "(redacted)\n"}),
+        ("person mv /a /b; person put /a key", "/b", {"/a": "key\n", "/b": "(redacted)\n"}),
+    ],
+)
+def test_redact(ws, tools, script, path, left):
+    play(ws, tools, f"person put /a key; {script}")
+    ws.redact(path, "key")
+    assert files(ws) == left
+    assert ws.fs.cat_file("/a", version=1) == b"(redacted)\n"
+
+
+def test_restoring_never_just_deletes_a_renamed_folder(ws, tools):
+    play(ws, tools, "person put /d/a 1; person mv /d /e")
+    with pytest.raises(FileNotFoundError, match="restore its parent"):
+        ws.restore("/e", 1)
+
+
+def test_a_moment_means_the_file_that_had_the_name_then(ws, tools):
+    play(ws, tools, "person put /b old; person put /a other")
+    moment = datetime.now(UTC)
+    ws.fs.mv("/a", "/b")
+    ws.restore("/b", moment)
+    assert files(ws) == {"/b": "old\n"}
+
+
+def test_what_cannot_join_a_transaction_says_so(ws):
+    with ws.fs.transaction:
+        for call in (lambda: ws.revert("c-1"), lambda: ws.redact("/", "key")):
+            with pytest.raises(ValueError, match="transaction"):
+                call()
+
+
+def test_a_purge_lists_lines_that_only_history_holds(url):
+    dana, lee = vfs.connect(url, user="dana"), vfs.connect(url, user="lee")
+    dana.fs.write_text("/a", "Dana's number\n")
+    lee.fs.write_text("/a", "Replaced\n")
+    (line,) = vfs.admin(url).purge("default", user="dana").remaining_lines
+    assert (line.path, line.version, line.text) == ("/a", 1, "Dana's number")
+
+
+def test_a_pruned_diff_is_not_shown_as_a_new_file(ws):
+    ws.fs.pipe("/a", b"1"), ws.fs.pipe("/a", b"2")
+    vfs.admin(ws.store).gc(history=timedelta(0))
+    with pytest.raises(FileNotFoundError, match="pruned"):
+        ws.diff("/a")
+
+
+def test_an_agent_cannot_read_the_past_of_what_is_now_hidden(url):
+    ws = vfs.connect(url, rules={"/vault": "hidden"})
+    ws.fs.pipe("/a", b"secret"), ws.fs.mv("/a", "/vault/a")
+    with pytest.raises(FileNotFoundError):
+        Toolkit(ws).fs.cat_file("/a", version=1)
