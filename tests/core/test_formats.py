@@ -115,7 +115,7 @@ def tools(value):
             "inputs": [],
             "servers": {"docs": {"url": URL, "allowedTools": ["a"], "needs_approval": ["a"]}},
         },
-        {"docs": {"type": "streamable-http", "URL": URL, "tools": ["a"], "needsApproval": ["a"]}},
+        {"docs": {"type": " streamable-http ", "URL": URL, "tools": ["a"], "needsApproval": ["a"]}},
         {
             "tools": [{"name": "a", "mcp_server_url": URL, "mcp_server_name": "docs"}],
             "interrupt_config": {f"{URL}::a::docs": True},

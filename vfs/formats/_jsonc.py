@@ -39,6 +39,8 @@ def parse(text: str, findings: Findings, example: str) -> tuple[Any, dict[Locati
         cause = next((v for k, v in _ADVICE.items() if error.msg.startswith(k)), error.msg)
         if at_end:
             cause = "It ends before its brackets are closed" if plain.strip() else "It is empty"
+        elif plain.lstrip().startswith("```"):
+            cause = "Remove the ``` lines around it"
         near = [location for location, number in key_lines.items() if number <= line]
         message = f"This is not valid JSON{'' if at_end else f' at column {error.colno}'}. {cause}."
         raise findings.fatal(message, line, dotted(near[-1]) if near else None, example) from None

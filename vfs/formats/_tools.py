@@ -18,7 +18,7 @@ _LOCAL = '{"command": "npx", "args": ["-y", "some-server"]}'
 _WHOLE = f'{{"mcpServers": {{"docs": {_REMOTE}}}}}'
 _LISTED = '{"name": "search", "mcp_server_url": "https://example.com/mcp"}'
 
-# Keys are compared without case, hyphens or underscores.
+# Keys are compared without case, spaces, hyphens or underscores.
 _CONTAINERS = ("mcpservers", "servers", "mcp")
 _TRANSPORTS = {"stdio": "stdio", "local": "stdio", "sse": "sse", "ws": "ws", "websocket": "ws"}
 _TRANSPORTS |= dict.fromkeys(("http", "remote", "streamablehttp"), "http")
@@ -45,7 +45,7 @@ def read_tools(path: str, content: bytes) -> Reading[ToolsConfig]:
 
 
 def _squashed(key: str) -> str:
-    return re.sub(r"[_-]", "", key.lower())
+    return re.sub(r"[\s_-]", "", key.lower())
 
 
 class _Reader:
