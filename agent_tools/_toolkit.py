@@ -16,6 +16,7 @@ from vfs.agent_tools._proposals import proposals, with_verdicts
 from vfs.agent_tools._reading import glob, ls, read
 from vfs.agent_tools._results import PAGE_CHARS, ToolResult
 from vfs.errors import ConfigurationError, IsAFolderError, NotFoundError, StoreError, VfsError
+from vfs.store._freshness import one_operation
 
 _FILE_TOOLS = (ls, read, write, edit, append, move, delete, glob, grep)
 _DIFF_CHARS = 4000
@@ -45,6 +46,7 @@ class Toolkit:
         """Each tool's `name`, `description` and JSON Schema, `input_schema`."""
         return [tool.schema() for tool in self._tools.values()]
 
+    @one_operation
     def call(self, name: str, /, **arguments: Any) -> ToolResult:
         if not isinstance(name, str) or name not in self._tools:
             unknown = lines.clip(repr(name), 60)

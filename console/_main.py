@@ -9,7 +9,16 @@ import click
 from click.shell_completion import get_completion_class
 
 import vfs
-from vfs.console import _history, _operating, _porting, _reading, _review, _tool, _writing
+from vfs.console import (
+    _history,
+    _operating,
+    _porting,
+    _reading,
+    _review,
+    _store_wide,
+    _tool,
+    _writing,
+)
 from vfs.console._options import Globals
 from vfs.console._output import show
 from vfs.errors import FormatWarning
@@ -32,7 +41,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
     "Files": [*_reading.COMMANDS, *_writing.COMMANDS],
     "History": _history.COMMANDS,
     "Agents": [*_review.COMMANDS, *_porting.COMMANDS, *_tool.COMMANDS],
-    "Operating": [*_operating.COMMANDS, completion],
+    "Operating": [*_operating.COMMANDS, *_store_wide.COMMANDS, completion],
 }
 
 

@@ -1,12 +1,15 @@
 """Commands for whoever runs the store."""
 
+import time
+from collections import Counter
 from datetime import timedelta
+from itertools import groupby
 
 import click
 
 from vfs._base import clock
 from vfs.console._options import Globals, age, json_option, yes_option
-from vfs.console._output import confirm, progress, show, show_json, show_table, when
+from vfs.console._output import confirm, one_line, progress, show, show_json, show_table, when
 
 
 @click.command()
@@ -26,7 +29,7 @@ def init(given: Globals, sql: bool) -> None:
 @json_option
 @click.pass_obj
 def status(given: Globals, as_json: bool) -> None:
-    """Show which store and identity are in use, and what each mount holds."""
+    """Show the store, its health, what each mount holds, and usage by org."""
     ws = given.ws
     mounts = []
     for mount in ws._session.mounts:
@@ -41,14 +44,40 @@ def status(given: Globals, as_json: bool) -> None:
                 "version": info.version if info else 0,
             }
         )
-    identity = {"store": ws.store.url, "org": ws.org, "agent": ws.agent, "user": ws.user}
+    began = time.perf_counter()
+    format_version = ws.store.identity()[1]
+    health = f"ok, answered in {(time.perf_counter() - began) * 1000:.0f} ms"
+    facts = {"store": ws.store.url, "format": format_version, "health": health}
+    facts |= {"org": ws.org, "agent": ws.agent, "user": ws.user}
+    usage = _usage_by_org(given)
     if as_json:
-        show_json({**identity, "mounts": mounts})
+        show_json({**facts, "mounts": mounts, "orgs": usage})
         return
-    for name, value in identity.items():
-        show(f"{name + ':':<7}{value or '(none)'}")
+    for name, value in facts.items():
+        show(f"{name + ':':<8}{one_line(value or '(none)')}")
+    show("\nMounts")
     for row in mounts:
-        show("{path:<15} {files} files, {bytes} bytes, version {version}".format_map(row))
+        show("  {path:<15} {files} files, {bytes} bytes, version {version}".format_map(row))
+    show("\nOrgs")
+    for each in usage:
+        numbers = "{spaces} spaces, {bytes} bytes, {commits} commits, {pending} pending proposals"
+        show(f"  {one_line(each['org'] or '(shared)'):<15} {numbers.format_map(each)}")
+
+
+def _usage_by_org(given: Globals) -> list[dict[str, object]]:
+    spaces = sorted(given.admin.spaces(given.named_org), key=lambda info: info.space.org)
+    waiting = Counter(proposal.org for proposal in given.admin.pending(given.named_org))
+    by_org = {org: list(own) for org, own in groupby(spaces, key=lambda info: info.space.org)}
+    return [
+        {
+            "org": org,
+            "spaces": len(own),
+            "bytes": sum(info.size for info in own),
+            "commits": sum(info.version for info in own),
+            "pending": waiting[org],
+        }
+        for org, own in by_org.items()
+    ]
 
 
 @click.command()

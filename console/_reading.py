@@ -12,6 +12,7 @@ from vfs._text import lines
 from vfs._text.patterns import Pattern
 from vfs.console._options import PATH, Globals, json_option
 from vfs.console._output import on_terminal, show, show_json, show_table, when
+from vfs.store._freshness import one_operation
 
 
 def _label(info: dict[str, Any], name: str) -> str:
@@ -23,6 +24,7 @@ def _label(info: dict[str, Any], name: str) -> str:
 @click.option("-l", "--long", is_flag=True, help="Show size, version, time and author.")
 @json_option
 @click.pass_obj
+@one_operation
 def ls(given: Globals, path: str, long: bool, as_json: bool) -> None:
     """List a folder."""
     entries = given.ws.fs.ls(path)
@@ -52,6 +54,7 @@ def ls(given: Globals, path: str, long: bool, as_json: bool) -> None:
 @click.option("-L", "--depth", type=click.IntRange(1), help="Most levels to show.")
 @json_option
 @click.pass_obj
+@one_operation
 def tree(given: Globals, path: str, depth: int | None, as_json: bool) -> None:
     """Show all that is under a folder."""
     top = given.ws.fs.info(path)["name"]
@@ -78,6 +81,7 @@ def tree(given: Globals, path: str, depth: int | None, as_json: bool) -> None:
 @click.argument("files", type=PATH, nargs=-1, required=True, metavar="PATH...")
 @click.option("--version", type=int, help="An old version, from `vfs log`.")
 @click.pass_obj
+@one_operation
 def cat(given: Globals, files: tuple[str, ...], version: int | None) -> None:
     """Print files. A pipe gets their exact bytes."""
     for path in files:
@@ -95,6 +99,7 @@ def cat(given: Globals, files: tuple[str, ...], version: int | None) -> None:
 @click.argument("path", type=PATH, default="/")
 @json_option
 @click.pass_obj
+@one_operation
 def glob(given: Globals, pattern: str, path: str, as_json: bool) -> None:
     """Find files by name, such as '*.md' or 'skills/**/SKILL.md'."""
     view = given.ws._session.view()
@@ -116,6 +121,7 @@ def glob(given: Globals, pattern: str, path: str, as_json: bool) -> None:
 @click.option("-c", "--count", is_flag=True, help="Count the matching lines of each file.")
 @json_option
 @click.pass_obj
+@one_operation
 def grep(
     given: Globals,
     pattern: str,

@@ -8,7 +8,8 @@ import sqlalchemy
 from sqlalchemy.ext.asyncio import create_async_engine
 
 import vfs
-from tests.services import Postgres, find_program
+from tests.services import Minio, Postgres, find_program
+from vfs._agent import usage
 from vfs.agent_tools import Toolkit
 from vfs.backends import SqlStore
 
@@ -23,15 +24,17 @@ def missing(what):
 
 def pytest_collection_modifyitems(items):
     """Report all the tests that need an absent server as one skip."""
-    if not os.environ.get("CI") and not Postgres.is_available():
-        needing = [item for item in items if "postgres" in item.nodeid]
-        items[:] = [item for item in items if item not in needing] + needing[:1]
+    for word, server in (("postgres", Postgres), ("s3", Minio)):
+        if not os.environ.get("CI") and not server.is_available():
+            needing = [item for item in items if word in item.nodeid.lower()]
+            items[:] = [item for item in items if word not in item.nodeid.lower()] + needing[:1]
 
 
 @pytest.fixture(autouse=True)
 def isolated_environment(monkeypatch, tmp_path):
-    for name in [name for name in os.environ if name.startswith(("VFS_", "PG"))]:
+    for name in [name for name in os.environ if name.startswith(("VFS_", "PG", "AWS_"))]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg-data"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg-cache"))
 
@@ -49,6 +52,32 @@ def postgres():
         yield server
 
 
+@pytest.fixture(autouse=True)
+def read_counts_stay_in_their_test():
+    yield
+    usage._tally.reset()
+
+
+@pytest.fixture(scope="session")
+def minio():
+    if not Minio.is_available():
+        missing("MinIO (so all of S3's tests are skipped)")
+    with Minio() as server:
+        yield server
+
+
+@pytest.fixture
+def s3_url(minio, monkeypatch):
+    for name, value in minio.environment.items():
+        monkeypatch.setenv(name, value)
+    return minio.url(secrets.token_hex(6))
+
+
+@pytest.fixture(params=["sqlite", "postgres", "s3"])
+def any_url(request):
+    return request.getfixturevalue(f"{request.param}_url")
+
+
 @pytest.fixture
 def sqlite_url(tmp_path):
     return f"sqlite:///{tmp_path}/memory.db"
@@ -63,7 +92,7 @@ def postgres_url(postgres):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def url(request):
-    """An empty store of each kind."""
+    """An empty store of each SQL kind."""
     return request.getfixturevalue(f"{request.param}_url")
 
 

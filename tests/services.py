@@ -1,5 +1,6 @@
 """Real servers for the tests and benchmarks: private, on loopback, and gone afterwards."""
 
+import gzip
 import os
 import pwd
 import secrets
@@ -120,5 +121,81 @@ class Postgres:
         return done.stdout.strip() if check else done
 
 
+class Minio:
+    """An S3 server of our own, with one bucket."""
+
+    bucket = "memory"
+
+    def __init__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="vfs-minio-"))
+        self.endpoint = f"http://127.0.0.1:{free_port()}"
+        # Keys that only this server knows also prove that it is ours which answers.
+        self.environment = {
+            "AWS_ACCESS_KEY_ID": f"dummy{secrets.token_hex(4)}",
+            "AWS_SECRET_ACCESS_KEY": f"dummy{secrets.token_hex(8)}",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    @staticmethod
+    def is_available():
+        return find_program("minio") is not None
+
+    def new_client(self):
+        import boto3
+        from botocore.config import Config
+
+        key, secret, region, _ = self.environment.values()
+        config = Config(retries={"total_max_attempts": 1}, max_pool_connections=32)
+        session = boto3.Session(key, secret, region_name=region)
+        return session.client("s3", endpoint_url=self.endpoint, config=config)
+
+    def __enter__(self):
+        key, secret, *_ = self.environment.values()
+        settings = {"MINIO_ROOT_USER": key, "MINIO_ROOT_PASSWORD": secret, "HOME": self.folder}
+        settings |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CI_CD": "on"}
+        address = self.endpoint.removeprefix("http://")
+        log = self.folder / "log"
+        with log.open("w") as output:
+            self._process = subprocess.Popen(
+                [find_program("minio"), "server", "--address", address, self.folder / "data"],
+                env={"PATH": os.environ["PATH"], **settings},
+                stdout=output,
+                stderr=output,
+            )
+        deadline = time.monotonic() + 60
+        while f"API: {self.endpoint}" not in log.read_text():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self.__exit__()
+                raise RuntimeError("MinIO did not start")
+            time.sleep(0.05)
+        self.client = self.new_client()
+        self.client.create_bucket(Bucket=self.bucket)
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def url(self, prefix, bucket=None):
+        return f"s3://{bucket or self.bucket}/{prefix}?endpoint_url={self.endpoint}"
+
+    def objects(self, url):
+        """Every version of every object of a store, unzipped, by key and version."""
+        bucket, _, prefix = url.removeprefix("s3://").partition("?")[0].partition("/")
+        pages = self.client.get_paginator("list_object_versions").paginate(
+            Bucket=bucket, Prefix=prefix + "/"
+        )
+        found = {}
+        for version in (version for page in pages for version in page.get("Versions", ())):
+            where = {"Key": version["Key"], "VersionId": version["VersionId"]}
+            body = self.client.get_object(Bucket=bucket, **where)["Body"].read()
+            found[tuple(where.values())] = (
+                gzip.decompress(body) if body[:2] == b"\x1f\x8b" else body
+            )
+        return found
+
+
 if __name__ == "__main__":
-    install_missing({"initdb": "postgresql", "rg": "ripgrep"})
+    install_missing({"initdb": "postgresql", "minio": "minio-server", "rg": "ripgrep"})

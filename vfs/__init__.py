@@ -7,6 +7,8 @@ from vfs._files.mounts import Mount
 from vfs._fsspec.filesystem import FileSystem
 from vfs._history.blame import BlamedLine
 from vfs._history.versions import Version
+from vfs._operations.migrating import MigrationReport
+from vfs._operations.verifying import Damage
 from vfs._portability.bundle import TransferReport
 from vfs._review.queue import Proposal, ProposedFile, Review
 from vfs._workspace import Workspace, connect
@@ -16,9 +18,11 @@ from vfs.store import Space
 __all__ = [
     "Admin",
     "BlamedLine",
+    "Damage",
     "FileSystem",
     "GcReport",
     "Limits",
+    "MigrationReport",
     "Mount",
     "Proposal",
     "ProposedFile",

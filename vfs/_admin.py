@@ -1,5 +1,6 @@
 """The operator's handle across spaces."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,11 +16,15 @@ from vfs._files.mounts import Mounted, MountTable
 from vfs._files.session import Session
 from vfs._files.settings import Settings, login_name
 from vfs._history import blame
+from vfs._operations import migrating, verifying
+from vfs._operations.migrating import MigrationReport
+from vfs._operations.verifying import Damage
 from vfs._review import queue, upkeep
 from vfs._review.queue import Proposal
 from vfs._review.records import Record
-from vfs.errors import AlreadyExistsError, InvalidInputError, NotFoundError
-from vfs.store import Author, Space, SpaceInfo, Store
+from vfs.errors import AlreadyExistsError, InvalidInputError, NotFoundError, StoreError
+from vfs.store import Author, Rows, Space, SpaceInfo, Store
+from vfs.store._freshness import one_operation
 from vfs.store._registry import open_store
 
 #: Told how many steps are done, and how many there are.
@@ -79,6 +84,7 @@ class Admin:
     def users(self, org: Id) -> list[str]:
         return sorted({info.space.user for info in self.spaces(as_id(org, "org"))} - {""})
 
+    @one_operation
     def pending(self, org: Id | None = None) -> list[Proposal]:
         """The proposals that wait in every space, or in one org's, oldest first."""
         wanted = as_optional_id(org, "org")
@@ -94,6 +100,7 @@ class Admin:
                     return proposal
         raise queue.no_such_proposal(id)
 
+    @one_operation
     def clone(self, org: Id, agent: Id, to_agent: Id, *, to_org: Id | None = None) -> int:
         """Start a new agent with another's current files, and count them."""
         source = Space.of_agent(org, agent)
@@ -111,6 +118,7 @@ class Admin:
         self._session(target).change(plan, f"Cloned from {source.agent}")
         return len(files)
 
+    @one_operation
     def purge(
         self,
         org: Id,
@@ -127,6 +135,7 @@ class Admin:
         user_id = None if user is _NOT_GIVEN else as_id(user, "user")
 
         purged: list[Space] = []
+        rewritten: list[Space] = []
         remaining: list[RemainingLine] = []
         anonymised = dropped = 0
         # A space of another org can hold their commits too, if one of theirs mounted it.
@@ -140,14 +149,17 @@ class Admin:
                 purged.append(space)
                 continue
             if space.org in (org, ""):
-                dropped += upkeep.purge(self._whole(space), org, agent_id, user_id, self._author())
+                records = upkeep.purge(self._whole(space), org, agent_id, user_id, self._author())
+                dropped += len({record.id for record in records if record.status == "pending"})
+                rewritten += [space] * bool(records)
             if agent_id is None:
                 if user_id is not None and space.org in (org, ""):
                     remaining += self._lines_by(space, org, user_id)
                 anonymised += self.store.anonymise(space, org, user_id)
-        self.store.scrub()
+        self.store.scrub([*purged, *rewritten])
         return PurgeReport(purged, anonymised, dropped, remaining)
 
+    @one_operation
     def gc(
         self,
         *,
@@ -176,6 +188,36 @@ class Admin:
             if history_cutoff:
                 versions += self.store.prune(space, history_cutoff)
         return GcReport(files, versions, expired)
+
+    def migrate(
+        self, target: object, *, org: Id | None = None, progress: Progress | None = None
+    ) -> MigrationReport:
+        """Make `target` a verified copy of this store or one org. A rerun copies what is new."""
+        return migrating.migrate(
+            self.store, open_store(target), as_optional_id(org, "org"), progress
+        )
+
+    @one_operation
+    def verify(self, org: Id | None = None, *, progress: Progress | None = None) -> list[Damage]:
+        """Read everything, and say what is damaged."""
+        found = [Damage(None, None, problem) for problem in self.store.damage()]
+        try:
+            spaces = [info.space for info in self.spaces(org)]
+        except StoreError:
+            if not found:
+                raise
+            return found
+        for space in _reporting(spaces, progress):
+            found += verifying.damage_in(self.store, space)
+        return found
+
+    def sql(self, query: str) -> Rows:
+        """Run one read-only query on the views."""
+        if not re.match(
+            r"(?is)(\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with|values|table|explain)\b", query
+        ):
+            raise InvalidInputError("Give one SELECT. To write, use sqlite3 or psql on vfs_files.")
+        return self.store.select(query)
 
     def _author(self) -> Author:
         return Author(self._actor or login_name(), "", "", "")

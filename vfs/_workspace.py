@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from vfs._agent import usage
 from vfs._base import paths
 from vfs._base.ids import Id, as_id, as_reason
 from vfs._base.limits import Limits
@@ -26,6 +27,7 @@ from vfs._review.queue import Proposal, Review
 from vfs.formats import Problem
 from vfs.formats._checks import Check
 from vfs.store import Erasure, Store
+from vfs.store._freshness import one_operation
 
 
 def connect(
@@ -85,18 +87,22 @@ class Workspace:
     def aio(self) -> "AsyncWorkspace":
         return AsyncWorkspace(self)
 
+    @one_operation
     def history(self, path: PathLike = "/", *, limit: int | None = None) -> list[Version]:
         """The versions of a file, or the changes in a folder, newest first."""
         return versions.history(self._session, paths.normalize(path), limit)
 
+    @one_operation
     def diff(self, path: PathLike, old: int | None = None, new: int | None = None) -> str:
         """A unified diff between two versions: by default, of the latest change."""
         return versions.diff(self._session, paths.normalize(path), old, new)
 
+    @one_operation
     def blame(self, path: PathLike) -> list[BlamedLine]:
         """Each line of a file, with the version that wrote it."""
         return blame.blame(self._session, paths.normalize(path))
 
+    @one_operation
     def restore(
         self, path: PathLike, version: int | datetime, *, reason: str | None = None
     ) -> list[str]:
@@ -112,6 +118,7 @@ class Workspace:
         """Erase a text from every version at or under `path`, for good. Returns where it was."""
         return redacting.redact(self._session, paths.normalize(path), Erasure(text))
 
+    @one_operation
     def check(self, path: PathLike = "/") -> list[Problem]:
         """What is wrong with the stored files at or under `path`."""
         session = self._session
@@ -139,6 +146,7 @@ class Workspace:
         )
         return importing.import_from(self._session, Path(source), options, reason)
 
+    @one_operation
     def export_to(
         self,
         folder: PathLike,
@@ -159,7 +167,8 @@ class Workspace:
         )
 
     def close(self) -> None:
-        """Finish with this workspace. Connections are shared with others, and stay open."""
+        """Save its agents' read counts. Connections are shared with others, and stay open."""
+        usage.flush({mount.store for mount in self._session.mounts})
 
     def __enter__(self) -> Self:
         return self

@@ -6,10 +6,11 @@ new file or an append adds no second copy of anything.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from vfs._base import paths
+from vfs._text import lines
 from vfs.backends._sql.database import IS_OWNER, Database, Session, inside, owner
 from vfs.backends._sql.dialect import ConnectionLostError, NoAnswerError
 from vfs.errors import (
@@ -19,7 +20,7 @@ from vfs.errors import (
     StoreError,
     StoreUnavailableError,
 )
-from vfs.store import ABSENT, FOLDER, Change, Commit, Space
+from vfs.store import ABSENT, FOLDER, Author, Change, Commit, Space
 
 _SETTLE_SECONDS = 10.0
 
@@ -28,14 +29,14 @@ _ADD_SPACE = """
     INSERT INTO {spaces} (org, scope, agent, user_id, name)
     VALUES (:org, :scope, :agent, :user, :name) ON CONFLICT DO NOTHING"""
 _FIND_TOKEN = "SELECT version FROM {commits} WHERE space = :space AND token = :token"
-_CURRENT = "SELECT path, version, size FROM {entries} WHERE space = :space AND path IN :paths"
+CURRENT = "SELECT path, version, size FROM {entries} WHERE space = :space AND path IN :paths"
 _ADVANCE = """
     UPDATE {spaces} SET version = :version, at = :at, size = size + :growth WHERE id = :space"""
 _INTO_COMMITS = """
     INSERT INTO {commits} (space, version, at, token,
                            actor, org, agent, user_id, conversation, reason, approved_by)"""
 _AUTHOR = ":token, :actor, :by_org, :by_agent, :by_user, :conversation, :reason, :approved_by"
-_ADD_COMMIT = f"{_INTO_COMMITS} VALUES (:space, :version, :at, {_AUTHOR})"
+ADD_COMMIT = f"{_INTO_COMMITS} VALUES (:space, :version, :at, {_AUTHOR})"
 _INTO_CHANGES = """
     INSERT INTO {changes} (space, version, path, action, kind, size, other_path, replaced)"""
 _ADD_CHANGE = f"""{_INTO_CHANGES}
@@ -43,10 +44,10 @@ _ADD_CHANGE = f"""{_INTO_CHANGES}
             CASE WHEN :keep THEN (SELECT content FROM {{entries}}
                                   WHERE space = :space AND path = :path AND kind <> 0) END)"""
 _INTO_ENTRIES = """
-    INSERT INTO {entries} (space, version, at, path, depth, kind, size, actor, content)"""
-_ENTRY = ":path, :depth, :kind, :size, :actor, :content"
+    INSERT INTO {entries} (space, version, at, path, depth, kind, size, actor, is_text, content)"""
+_ENTRY = ":path, :depth, :kind, :size, :actor, :is_text, :content"
 _INSERT = f"{_INTO_ENTRIES} VALUES (:space, :version, :at, {_ENTRY})"
-_SET_ENTRY = "kind = :kind, size = :size, actor = :actor, content = :content"
+_SET_ENTRY = "kind = :kind, size = :size, actor = :actor, is_text = :is_text, content = :content"
 _UPDATE = f"""
     UPDATE {{entries}} SET version = :version, at = :at, {_SET_ENTRY}
     WHERE space = :space AND path = :path"""
@@ -112,7 +113,7 @@ def write(database: Database, space: Space, commit: Commit) -> int:
 def _first_try(database: Database, session: Session, space: Space, commit: Commit) -> int:
     if database.dialect.writes_in_ctes and (version := _shortcut(session, space, commit)):
         return version
-    return session.transact(lambda s: apply(s, space, _lock_or_add(database, s, space), commit))
+    return session.transact(lambda s: apply(s, space, lock_or_add(database, s, space), commit))
 
 
 def _shortcut(session: Session, space: Space, commit: Commit) -> int | None:
@@ -129,7 +130,7 @@ def _shortcut(session: Session, space: Space, commit: Commit) -> int | None:
         return None
     if expected and change.action == "create":
         return None
-    row = _row(space, commit, change, owner(space, **_stamp(commit)))
+    row = _row(space, commit, change, owner(space, **stamp(commit.author, commit.at, commit.token)))
     row.update(expected=expected, parent=parent, parent_version=relied_on.get(parent, ABSENT))
     rows = session.run(_UPDATE_ONE if expected else _CREATE_ONE, row)
     if expected and not rows:
@@ -141,7 +142,7 @@ def _settle(database: Database, space: Space, commit: Commit, patience: float) -
     """Find a commit whose answer was lost, or else make it. Its token admits it only once."""
 
     def find_or_apply(session: Session) -> int:
-        head = _lock_or_add(database, session, space)
+        head = lock_or_add(database, session, space)
         found = session.run(_FIND_TOKEN, {"space": head.id, "token": commit.token})
         return int(found[0][0]) if found else apply(session, space, head, commit)
 
@@ -158,7 +159,7 @@ def _settle(database: Database, space: Space, commit: Commit, patience: float) -
         time.sleep(0.1)
 
 
-def _lock_or_add(database: Database, session: Session, space: Space) -> Head:
+def lock_or_add(database: Database, session: Session, space: Space) -> Head:
     while (head := lock(database, session, space)) is None:
         session.run(_ADD_SPACE, owner(space))
     return head
@@ -167,28 +168,29 @@ def _lock_or_add(database: Database, session: Session, space: Space) -> Head:
 def apply(session: Session, space: Space, head: Head, commit: Commit) -> int:
     """Check and write a commit to a space that this transaction has locked."""
     growth = _check(session, head, commit)
-    stamp = _stamp(commit)
-    stamp.update(space=head.id, version=head.version + 1, at=max(commit.at, head.at + 1))
-    session.run(_ADVANCE, {**stamp, "growth": growth})
-    session.run(_ADD_COMMIT, stamp)
-
-    rows = [_row(space, commit, change, stamp) for change in commit.changes]
-    session.run_many(_ADD_CHANGE, rows)
-    removed = [row for row in rows if row["action"] == "delete"]
-    kept = [row for row in rows if row["action"] != "delete"]
-    session.run_many(_DELETE, removed)
-    session.run_many(_UPDATE, [row for row in kept if commit.expected[row["path"]]])
-    session.run_many(_INSERT, [row for row in kept if not commit.expected[row["path"]]])
-
+    common = stamp(commit.author, max(commit.at, head.at + 1), commit.token)
+    common.update(space=head.id, version=head.version + 1)
+    session.run(_ADVANCE, {**common, "growth": growth})
+    session.run(ADD_COMMIT, common)
+    rows = [_row(space, commit, change, common) for change in commit.changes]
+    write_rows(session, rows, {path for path, version in commit.expected.items() if version})
     for path in _must_be_empty(commit):
         if session.run(_ANY_INSIDE, {"space": head.id, **inside(path)}):
             raise _changed(path)
     return head.version + 1
 
 
+def write_rows(session: Session, rows: list[dict[str, Any]], existing: Container[str]) -> None:
+    session.run_many(_ADD_CHANGE, rows)
+    kept = [row for row in rows if row["action"] != "delete"]
+    session.run_many(_DELETE, [row for row in rows if row["action"] == "delete"])
+    session.run_many(_UPDATE, [row for row in kept if row["path"] in existing])
+    session.run_many(_INSERT, [row for row in kept if row["path"] not in existing])
+
+
 def _check(session: Session, head: Head, commit: Commit) -> int:
     """Test the preconditions, and return by how many bytes the space grows."""
-    rows = session.run(_CURRENT, {"space": head.id, "paths": commit.expected})
+    rows = session.run(CURRENT, {"space": head.id, "paths": commit.expected})
     versions = {path: version for path, version, _ in rows}
     for path, expected in commit.expected.items():
         if versions.get(path, ABSENT) != expected:
@@ -218,11 +220,14 @@ def _changed(path: str) -> ConflictError:
     return ConflictError(f"{path} was changed by someone else in the meantime.", path)
 
 
-def _stamp(commit: Commit) -> dict[str, Any]:
-    author = commit.author
+def is_text(content: bytes) -> bool:
+    return b"\0" not in content and (content.isascii() or lines.is_utf8(content))
+
+
+def stamp(author: Author, at: int, token: int | None) -> dict[str, Any]:
     return {
-        "at": commit.at,
-        "token": commit.token,
+        "at": at,
+        "token": token,
         "actor": author.actor,
         "by_org": author.org,
         "by_agent": author.agent,
@@ -233,16 +238,17 @@ def _stamp(commit: Commit) -> dict[str, Any]:
     }
 
 
-def _row(space: Space, commit: Commit, change: Change, stamp: dict[str, Any]) -> dict[str, Any]:
+def _row(space: Space, commit: Commit, change: Change, common: dict[str, Any]) -> dict[str, Any]:
     replaces = commit.expected[change.path] != ABSENT and not change.extends
     return {
-        **stamp,
+        **common,
         "path": change.path,
         "depth": paths.depth(change.path),
         "action": change.action,
         "kind": change.kind,
         "size": len(change.content),
         "content": change.content,
+        "is_text": change.kind != FOLDER and is_text(change.content),
         "other_path": change.other_path,
         "keep": replaces and space.keeps_history_of(change.path),
     }

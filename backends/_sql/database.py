@@ -23,7 +23,7 @@ from vfs.backends._sql.dialect import (
 from vfs.backends._sql.engines import EnginePool
 from vfs.backends._sql.pool import Pool
 from vfs.errors import StoreUnavailableError, VfsError
-from vfs.store import Space
+from vfs.store import Rows, Space
 
 T = TypeVar("T")
 Parameters = Mapping[str, Any]
@@ -71,6 +71,17 @@ class Session:
             self._send(self._connection.run, sql, bind(rows[0]))
         elif rows:
             self._send(self._connection.run_many, sql, map(bind, rows))
+
+    def select(self, sql: str) -> Rows:
+        """Run someone else's query where it cannot write."""
+        dialect = self._database.dialect
+        try:
+            for statement in dialect.read_only:
+                self.run(statement)
+            return self._send(lambda sql, _: self._connection.select(sql), sql, ())
+        finally:
+            for statement in dialect.after_read_only if self.usable else ():
+                self.run(statement)
 
     def _send(self, send: Callable[[str, Any], T], sql: str, arguments: Iterable[Any]) -> T:
         self.usable = False  # and stays so if the wait is interrupted

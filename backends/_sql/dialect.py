@@ -9,6 +9,7 @@ from sqlalchemy.types import TypeEngine
 
 from vfs.backends._sql.options import Options
 from vfs.errors import StoreUnavailableError, VfsError
+from vfs.store import Rows
 
 Row = Sequence[Any]
 
@@ -28,6 +29,9 @@ class Connection(Protocol):
 
     def run_many(self, sql: str, arguments: Iterable[Any]) -> None: ...
 
+    def select(self, sql: str) -> Rows:
+        """Run a statement that someone else wrote, as it is."""
+
     def is_current(self) -> bool:
         """Whether it is worth taking from the pool."""
 
@@ -44,6 +48,8 @@ class Dialect(ABC):
     name: str  # in SQLAlchemy
     ordered_text: TypeEngine[str]
     begin: tuple[str, ...]  # starts a transaction that will write
+    read_only: tuple[str, ...]  # starts one that cannot
+    after_read_only: tuple[str, ...] = ("ROLLBACK",)
     for_update: str  # locks the selected rows until it ends
     has_tables: str  # selects a row if the store exists
     #: Whether one statement can write to several tables, which saves round trips.
@@ -85,6 +91,10 @@ class Dialect(ABC):
 
     def tune(self, run: Run) -> None:  # noqa: B027
         """Set up a connection of our own, once the store's format is known to be ours."""
+
+    def damage(self, run: Run) -> list[str]:
+        """What the database's own checks find."""
+        return []
 
     def scrub(self, run: Run) -> None:  # noqa: B027
         """Remove erased bytes from the database's files, as far as it allows."""

@@ -16,6 +16,7 @@ from sqlalchemy.util import greenlet_spawn
 from vfs._base.threads import calling_loop, running_loop
 from vfs.backends._sql.dialect import Connection, Row
 from vfs.errors import ConfigurationError
+from vfs.store import Rows
 
 T = TypeVar("T")
 
@@ -43,6 +44,15 @@ class EngineConnection:
                 cursor.executemany(sql, list(arguments))
 
         self._dispatch(step)
+
+    def select(self, sql: str) -> Rows:
+        def step() -> Rows:
+            with closing(self._borrowed.connection.cursor()) as cursor:
+                cursor.execute(sql)
+                return Rows([column[0] for column in cursor.description or ()], cursor.fetchall())
+
+        rows: Rows = self._dispatch(step)
+        return rows
 
     def is_current(self) -> bool:
         return True

@@ -36,6 +36,7 @@ _RENAMES = (
     f"UPDATE {{entries}} SET path = :renamed WHERE {_THE_FILE}",
     f"UPDATE {{changes}} SET path = :renamed WHERE {_THE_FILE}",
     "UPDATE {changes} SET other_path = :renamed WHERE space = :space AND other_path = :path",
+    f"UPDATE {{read_counts}} SET path = :renamed WHERE {_THE_FILE}",
 )
 _COUNT_ERASURE = "UPDATE {spaces} SET erasures = erasures + 1 WHERE id = :space"
 
@@ -66,9 +67,12 @@ _DROP_REPLACED = """
 _DROP_EMPTY_COMMITS = """
     DELETE FROM {commits} AS old WHERE space = :space AND version <= :version AND NOT EXISTS (
         SELECT 1 FROM {changes} c WHERE c.space = :space AND c.version = old.version)"""
+_DROP_ORPHAN_READS = """
+    DELETE FROM {read_counts} AS old WHERE space = :space AND NOT EXISTS (
+        SELECT 1 FROM {changes} c WHERE c.space = :space AND c.path = old.path)"""
 _SET_PRUNED = """
-    UPDATE {spaces} SET pruned_before = :before, pruned_through = :version
-    WHERE id = :space AND pruned_before < :before"""
+    UPDATE {spaces} SET pruned_before = :before, pruned_through = :version, erasures = erasures + 1
+    WHERE id = :space"""
 
 _AFTER_EVERY_VERSION = 2**62
 
@@ -119,7 +123,7 @@ def redact(
         found |= _erase_names(session, search, f"redacted-{head.erasures + 1}")
     if found:
         grep_index.drop(session, head.id)
-    session.run(_COUNT_ERASURE, {"space": head.id})
+        session.run(_COUNT_ERASURE, {"space": head.id})
     return sorted(found)
 
 
@@ -179,5 +183,6 @@ def prune(database: Database, session: Session, space: Space, before: int) -> in
     session.run(_DROP_REPLACED, cutoff)
     session.run(_DROP_EMPTY_COMMITS, cutoff)
     if dropped:
+        session.run(_DROP_ORPHAN_READS, cutoff)
         session.run(_SET_PRUNED, cutoff)
     return sum(action != "delete" for (action,) in dropped)

@@ -23,6 +23,7 @@ from vfs.backends._sql.dialect import (
 from vfs.backends._sql.options import Options
 from vfs.backends._sql.private_loop import PrivateLoop
 from vfs.errors import ConfigurationError, StoreError, StoreUnavailableError, VfsError
+from vfs.store import Rows
 
 _log = logging.getLogger("vfs.backends")
 
@@ -34,9 +35,9 @@ _TYPES = {
     name: sql_type
     for sql_type, names in {
         "bigint": "above after_time at before below erasures expected growth limit max_bytes page "
-        "parent_version segment size space through token version",
+        "parent_version reads segment size space through token version",
         "integer": "depth files kind length start",
-        "boolean": "keep",
+        "boolean": "is_text keep",
         "bytea": "content data needle",
         "text[]": "paths",
         "bigint[]": "pages",
@@ -74,6 +75,8 @@ class Postgres(Dialect):
             f"SELECT set_config('lock_timeout', '{milliseconds * 9 // 10 + 1}', true), "
             f"set_config('idle_in_transaction_session_timeout', '{milliseconds}', true)",
         )
+        path = f'SET LOCAL search_path = "{options.schema}", public' if options.schema else ""
+        self.read_only = tuple(filter(None, ["BEGIN READ ONLY", path]))
         # Not to_regclass(), whose cache can miss a table made while this session awaited the lock.
         where = f"= '{options.schema}'" if options.schema else "= ANY (current_schemas(false))"
         self.has_tables = (
@@ -133,7 +136,10 @@ class Postgres(Dialect):
         return [f'CREATE SCHEMA IF NOT EXISTS "{schema}"'] if schema else []
 
     def after_tables(self) -> list[str]:
+        from vfs.backends._sql import postgres_views
+
         return [
+            *postgres_views.statements(),
             # Small files stay in their row, uncompressed, and large ones can be read in part.
             "ALTER TABLE {entries} SET (toast_tuple_target = 8160, fillfactor = 90), "
             "ALTER content SET STORAGE EXTERNAL",
@@ -171,6 +177,11 @@ class _Asyncpg:
 
     def run_many(self, sql: str, arguments: Iterable[Any]) -> None:
         self._loop.run(lambda: self._raw.executemany(sql, arguments))
+
+    def select(self, sql: str) -> Rows:
+        statement = self._loop.run(lambda: self._raw.prepare(sql, name=""))
+        rows = [tuple(row) for row in self._loop.run(statement.fetch)]
+        return Rows([attribute.name for attribute in statement.get_attributes()], rows)
 
     def is_current(self) -> bool:
         return not self._raw.is_closed()

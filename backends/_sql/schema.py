@@ -1,5 +1,6 @@
 """Creates the tables, and refuses a store that a later release wrote."""
 
+import secrets
 from typing import TYPE_CHECKING
 
 from sqlalchemy.dialects import registry
@@ -66,4 +67,5 @@ def _statements(database: "Database") -> list[str]:
         *(str(element.compile(dialect=ddl)).strip() for element in elements),
         *dialect.after_tables(),
         f"INSERT INTO {{meta}} (key, value) VALUES ('format', '{tables.FORMAT_VERSION}')",
+        f"INSERT INTO {{meta}} (key, value) VALUES ('id', '{secrets.token_hex(16)}')",
     ]

@@ -19,6 +19,7 @@ from vfs.backends._sql.dialect import Connection, Dialect, Row, Run
 from vfs.backends._sql.options import Options
 from vfs.backends._sql.private_loop import PrivateLoop
 from vfs.errors import ConfigurationError, StoreError, StoreUnavailableError
+from vfs.store import Rows
 
 _OLDEST_SQLITE = (3, 35)
 
@@ -35,6 +36,8 @@ class Sqlite(Dialect):
     name = "sqlite"
     ordered_text = sqlalchemy.Text()
     begin = ("BEGIN IMMEDIATE",)
+    read_only = ("PRAGMA query_only = ON",)
+    after_read_only = ("PRAGMA query_only = OFF",)
     for_update = ""
     has_tables = "SELECT 1 FROM sqlite_master WHERE name = 'vfs_meta'"
 
@@ -53,7 +56,7 @@ class Sqlite(Dialect):
             )
         self._makes_folder = url.query.get("mkdir") == "true"
         in_memory = url.database in (None, "", ":memory:")
-        self._file = self._throwaway_file() if in_memory else Path(str(url.database)).absolute()
+        self.file = self._throwaway_file() if in_memory else Path(str(url.database)).absolute()
 
     def _throwaway_file(self) -> Path:
         """A true in-memory database could not be shared by a pool of connections."""
@@ -72,9 +75,9 @@ class Sqlite(Dialect):
                 "For other settings, pass your own SQLAlchemy engine."
             )
         if self._makes_folder:
-            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         driver = _Aiosqlite if self.url.drivername.endswith("+aiosqlite") else _Sqlite3
-        return driver(str(self._file), self.options.timeout)
+        return driver(str(self.file), self.options.timeout)
 
     def translate(self, sql: str) -> str:
         sql = re.sub(r"\bIN (:\w+)", r"IN (SELECT value FROM json_each(\1))", sql)
@@ -88,6 +91,14 @@ class Sqlite(Dialect):
         if name in ("SQLITE_BUSY", "SQLITE_LOCKED"):
             return StoreUnavailableError, "Another process is holding it. Retry, or raise timeout."
         return StoreError, _ADVICE.get(name, "")
+
+    def after_tables(self) -> list[str]:
+        from vfs.backends._sql import sqlite_views
+
+        return sqlite_views.statements()
+
+    def damage(self, run: Run) -> list[str]:
+        return [f"SQLite says: {row[0]}" for row in run("PRAGMA integrity_check") if row[0] != "ok"]
 
     def tune(self, run: Run) -> None:
         run("PRAGMA synchronous = FULL")
@@ -145,6 +156,10 @@ class _Sqlite3(_OnFile):
     def run_many(self, sql: str, arguments: Iterable[Any]) -> None:
         self._raw.executemany(sql, arguments)
 
+    def select(self, sql: str) -> Rows:
+        cursor = self._raw.execute(sql)
+        return Rows([column[0] for column in cursor.description or ()], cursor.fetchall())
+
     def close(self) -> None:
         self._raw.close()
 
@@ -165,6 +180,11 @@ class _Aiosqlite(_OnFile):
 
     def run_many(self, sql: str, arguments: Iterable[Any]) -> None:
         self._loop.run(lambda: self._raw.executemany(sql, arguments))
+
+    def select(self, sql: str) -> Rows:
+        cursor = self._loop.run(lambda: self._raw.execute(sql))
+        rows = list(self._loop.run(cursor.fetchall))
+        return Rows([column[0] for column in cursor.description or ()], rows)
 
     def close(self) -> None:
         self._loop.run(self._raw.close)

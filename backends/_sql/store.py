@@ -1,13 +1,13 @@
 """The SQL store: its construction and its reads."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy
 
 from vfs._base import paths as path_rules
-from vfs.backends._sql import commits, erasing, schema
-from vfs.backends._sql.database import IS_OWNER, SPACE_ID, Database, inside, owner
+from vfs.backends._sql import commits, erasing, schema, transfer
+from vfs.backends._sql.database import IS_OWNER, SPACE_ID, Database, Session, inside, owner
 from vfs.backends._sql.dialect import Dialect, Row
 from vfs.backends._sql.grep_index import GrepIndex
 from vfs.backends._sql.options import Options, parse_url
@@ -18,8 +18,11 @@ from vfs.store import (
     Commit,
     Entry,
     Erasure,
+    Piece,
     Reach,
+    ReadCount,
     Revision,
+    Rows,
     Space,
     SpaceInfo,
     Store,
@@ -46,19 +49,14 @@ _LOG = f"""
     FROM {{changes}} c JOIN {{commits}} m ON m.space = c.space AND m.version = c.version
     WHERE c.space = {SPACE_ID} AND c.version > :above AND c.version < :below
       AND at > :after_time"""
-# A version is a prefix of the next content that a change replaced, or else of the current one.
 _READ_VERSION = f"""
-    SELECT size, substr(coalesce(
-        (SELECT replaced FROM {{changes}} later
-         WHERE later.space = c.space AND later.path = c.path AND later.version > c.version
-           AND replaced IS NOT NULL ORDER BY later.version LIMIT 1),
-        (SELECT content FROM {{entries}} e WHERE e.space = c.space AND e.path = c.path)
-    ), 1, CAST(size AS integer))
+    SELECT size, substr({transfer.CONTENT_OR_LONGER}, 1, CAST(size AS integer))
     FROM {{changes}} c WHERE space = {SPACE_ID} AND path = :path AND version = :version
     AND kind <> 0 AND action <> 'delete'"""
 _SPACES = """
-    SELECT scope, org, agent, user_id, name, version, at, size, pruned_before, pruned_through
-    FROM {spaces}"""
+    SELECT scope, org, agent, user_id, name, version, at, size, pruned_before, pruned_through,
+           erasures, origin FROM {spaces}"""
+_META = "SELECT key, value FROM {meta}"
 
 
 class SqlStore(Store):
@@ -81,9 +79,21 @@ class SqlStore(Store):
         is_url = isinstance(target, str | sqlalchemy.URL)
         self._target = target if isinstance(target, str | sqlalchemy.URL) else target.url
         url, from_url = parse_url(self._target)
-        dialect = _dialect_for(url)(url, Options(**{**from_url, **self._given}))
+        dialect = self._dialect_for(url)(url, Options(**{**from_url, **self._given}))
         self._database = Database(dialect, None if is_url else target)
         self._index = GrepIndex(self._database, self.read)
+
+    def _dialect_for(self, url: sqlalchemy.URL) -> type[Dialect]:
+        name = url.get_backend_name().lower()
+        if name == "sqlite":
+            from vfs.backends._sql.sqlite import Sqlite
+
+            return Sqlite
+        if name in ("postgres", "postgresql"):
+            from vfs.backends._sql.postgres import Postgres
+
+            return Postgres
+        raise ConfigurationError(f"SqlStore works with SQLite and Postgres, not {name}.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An engine cannot travel to another process, so its URL does."""
@@ -172,8 +182,7 @@ class SqlStore(Store):
         return sorted(map(_space_info, self._database.query(statement, {"org": org})))
 
     def describe(self, space: Space) -> SpaceInfo | None:
-        rows = self._database.query(f"{_SPACES} WHERE {IS_OWNER}", owner(space))
-        return _space_info(rows[0]) if rows else None
+        return describe_in(self._database.query, space)
 
     def redact(
         self, space: Space, reaches: Collection[Reach], erasure: Erasure, author: Author, at: int
@@ -193,7 +202,45 @@ class SqlStore(Store):
     def prune(self, space: Space, before: int) -> int:
         return self._database.write(lambda s: erasing.prune(self._database, s, space, before))
 
-    def scrub(self) -> None:
+    def note_reads(self, space: Space, counts: Sequence[ReadCount]) -> None:
+        # Not retried: counting twice would be worse than losing a batch.
+        self._database.once(lambda s: s.transact(lambda s: transfer.add_reads(s, space, counts)))
+
+    def read_counts(self, space: Space) -> Sequence[ReadCount]:
+        return [ReadCount(*row) for row in self._database.query(transfer.READ_COUNTS, owner(space))]
+
+    def identity(self) -> tuple[str, int]:
+        meta = {row[0]: row[1] for row in self._database.query(_META)}
+        return meta["id"], int(meta["format"])
+
+    def export(self, space: Space, above: int, through: int) -> Iterator[Piece]:
+        return transfer.export(self._database.query, space, above, through)
+
+    def ingest(
+        self,
+        info: SpaceInfo,
+        pieces: Iterable[Piece],
+        reads: Sequence[ReadCount] | None,
+        *,
+        onto: int,
+        replace: bool,
+    ) -> None:
+        database, space = self._database, info.space
+
+        def work(session: Session) -> None:
+            transfer.ingest(database, session, space, pieces, onto=onto, replace=replace, info=info)
+            if reads is not None:
+                transfer.set_reads(database, session, space, reads)
+
+        database.once(lambda session: session.transact(work))
+
+    def select(self, sql: str) -> Rows:
+        return self._database.retrying(lambda session: session.select(sql))
+
+    def damage(self) -> Sequence[str]:
+        return self._database.retrying(lambda session: self._database.dialect.damage(session.run))
+
+    def scrub(self, spaces: Collection[Space]) -> None:
         self._database.retrying(lambda session: self._database.dialect.scrub(session.run))
 
     def setup(self) -> None:
@@ -206,17 +253,9 @@ class SqlStore(Store):
         self._database.close()
 
 
-def _dialect_for(url: sqlalchemy.URL) -> type[Dialect]:
-    name = url.get_backend_name().lower()
-    if name == "sqlite":
-        from vfs.backends._sql.sqlite import Sqlite
-
-        return Sqlite
-    if name in ("postgres", "postgresql"):
-        from vfs.backends._sql.postgres import Postgres
-
-        return Postgres
-    raise ConfigurationError(f"SqlStore works with SQLite and Postgres, not {name}.")
+def describe_in(query: transfer.Query, space: Space) -> SpaceInfo | None:
+    rows = query(f"{_SPACES} WHERE {IS_OWNER}", owner(space))
+    return _space_info(rows[0]) if rows else None
 
 
 def _reopen(target: str | sqlalchemy.URL, given: dict[str, Any]) -> SqlStore:

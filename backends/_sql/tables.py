@@ -1,7 +1,8 @@
-"""The stored format. docs/format.md explains it."""
+"""The stored format. docs/storage.md explains it."""
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Index,
     Integer,
@@ -17,9 +18,9 @@ from sqlalchemy.types import TypeEngine
 
 FORMAT_VERSION = 1
 
-NAMES = ("meta", "spaces", "commits", "entries", "changes", "grep_segments", "grep_pages")
 #: Tables whose rows belong to one space.
-BY_SPACE = NAMES[2:]
+BY_SPACE = ("commits", "entries", "changes", "read_counts", "grep_segments", "grep_pages")
+NAMES = ("meta", "spaces", *BY_SPACE, "files", "history", "proposals", "reads", "write")
 
 
 def define(schema: str | None, ordered_text: TypeEngine[str]) -> MetaData:
@@ -43,6 +44,7 @@ def define(schema: str | None, ordered_text: TypeEngine[str]) -> MetaData:
             Column(name, BigInteger, nullable=False, server_default=text("0"))
             for name in ("version", "at", "size", "pruned_before", "pruned_through", "erasures")
         ),
+        Column("origin", Text, nullable=False, server_default=""),
         UniqueConstraint("org", "scope", "agent", "user_id", "name", name="vfs_spaces_by_owner"),
         sqlite_autoincrement=True,
     )
@@ -70,6 +72,7 @@ def define(schema: str | None, ordered_text: TypeEngine[str]) -> MetaData:
         Column("version", BigInteger, nullable=False),
         Column("at", BigInteger, nullable=False),
         Column("actor", Text, nullable=False),
+        Column("is_text", Boolean, nullable=False),  # which SQLite could not work out for a view
         Column("content", LargeBinary, nullable=False),
         # Depth comes first so that no planner mistakes this for a way to look up a path.
         Index("vfs_entries_by_depth", "depth", "space", "path"),
@@ -85,7 +88,15 @@ def define(schema: str | None, ordered_text: TypeEngine[str]) -> MetaData:
         Column("size", BigInteger, nullable=False),
         Column("other_path", ordered_text),
         Column("replaced", LargeBinary),
-        Index("vfs_changes_by_version", "space", "version"),
+        Index("vfs_changes_by_version", "space", "version", "path"),
+    )
+    Table(
+        "vfs_read_counts",
+        metadata,
+        Column("space", BigInteger, primary_key=True),
+        Column("path", ordered_text, primary_key=True),
+        Column("reads", BigInteger, nullable=False),
+        Column("at", BigInteger, nullable=False),
     )
     Table(
         "vfs_grep_segments",

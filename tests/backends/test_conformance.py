@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy
 
+import vfs
 from vfs.testing import StoreTests
 
 
@@ -16,10 +17,29 @@ class TestSqlStore(StoreTests):
     def stored_bytes(self, store, request):
         url = sqlalchemy.make_url(store.url)
         if url.get_backend_name() == "sqlite":
-            file = Path(url.database)
-            # Through another process: closing a file here would drop this one's SQLite locks.
-            return lambda: subprocess.check_output(["cat", *file.parent.glob(f"{file.name}*")])
+            return lambda: files_like(Path(url.database))
         return lambda: dump(request.getfixturevalue("postgres"), url.query["schema"])
+
+
+class TestS3Store(StoreTests):
+    edits_per_process = 25
+
+    @pytest.fixture
+    def store(self, s3_url):
+        return s3_url + "&cache=none"  # so that each process has a replica of its own
+
+    @pytest.fixture
+    def stored_bytes(self, store, minio):
+        def everything():
+            replica = vfs.connect(store).store._open().database.dialect.file
+            return b"".join(minio.objects(store).values()) + files_like(replica)
+
+        return everything
+
+
+def files_like(file):
+    # Through another process: closing a file here would drop this one's SQLite locks.
+    return subprocess.check_output(["cat", *file.parent.glob(f"{file.name}*")])
 
 
 def dump(postgres, schema):

@@ -1,13 +1,14 @@
 """fsspec's own cases."""
 
+import fsspec
 import pytest
 from fsspec.tests import abstract
 
 
 class Fixtures(abstract.AbstractFixtures):
     @pytest.fixture
-    def fs(self, ws):
-        return ws.fs
+    def fs(self, any_url):
+        return fsspec.filesystem("vfs", store=any_url)
 
     @pytest.fixture
     def fs_path(self):

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import TypeVar
 from urllib.parse import quote
 
+from vfs._agent import usage
 from vfs._agent.recollection import of_conversation
 from vfs._base.threads import wait_for
 from vfs._files import batches
@@ -22,6 +23,7 @@ from vfs._review.queue import Proposal
 from vfs._review.records import Record
 from vfs.errors import InvalidInputError
 from vfs.store import WHOLE, Author, Entry
+from vfs.store._freshness import end_operation
 
 T = TypeVar("T")
 
@@ -48,10 +50,17 @@ class AgentSession(Session):
 
     def fetch(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]:
         found = super().fetch(wanted, span)
+        for entry in found.values():
+            self.count_read(entry)
         if not self.deferral():  # a transaction guards what it reads by itself
             for path in wanted:
                 self.recollection.saw(path, found.get(path))
         return found
+
+    def count_read(self, entry: Entry) -> None:
+        mount = self.mounts.find(entry.path)
+        if mount and entry.version and not entry.is_folder and mount.space.scope != "scratch":
+            usage.count_read(mount.store, mount.space, mount.inner(entry.path))
 
     def replace(self, draft: Draft, path: str, content: bytes, *, exclusive: bool = False) -> None:
         draft.check_change(path)
@@ -137,6 +146,7 @@ class AgentSession(Session):
     def _announce(self, proposal: Proposal) -> None:
         if self.settings.on_proposal is None:
             return
+        end_operation()
         try:
             if inspect.isawaitable(result := self.settings.on_proposal(proposal)):
                 wait_for(result)

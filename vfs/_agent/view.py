@@ -63,6 +63,7 @@ class AgentView:
             self.session.recollection.saw(path, None)
         yield as_file(path, found.get(path))
         self.session.recollection.saw(path, found[path])
+        self.session.count_read(found[path])
 
     def glob(self, pattern: str, path: str) -> Iterator[Entry]:
         return finding.glob(self.session.view(), pattern, paths.normalize(path))

@@ -1,5 +1,6 @@
 """The one write path. Every change, by anyone, is a plan that `Session.change` runs."""
 
+import logging
 import random
 import time
 import warnings
@@ -18,8 +19,11 @@ from vfs._files.trees import MountedTree, Span, Tree
 from vfs.errors import ConflictError, FormatWarning, InvalidInputError
 from vfs.formats._problems import Problem, errors_in, refusal
 from vfs.store import WHOLE, Author, Entry
+from vfs.store._freshness import one_operation
 
 T = TypeVar("T")
+
+_log = logging.getLogger("vfs.commits")
 
 #: Stages a change. It is run again on a fresh draft after each lost race.
 Plan = Callable[[Draft], T]
@@ -97,6 +101,7 @@ class Session:
             return deferral.add(plan, reason)
         return self.change_as(self.author(reason), plan)
 
+    @one_operation
     def change_as(self, author: Author, plan: Plan[T]) -> Outcome[T]:
         def attempt() -> Outcome[T]:
             draft = self.draft()
@@ -151,6 +156,9 @@ class Session:
                         error.path,
                     ) from None
                 raise
+            _log.debug(
+                "Version %d of %s: %d changes", version, batch.mount.path, len(batch.changes)
+            )
             outcome.versions[batch.mount.path] = version
             outcome.paths += [batch.mount.outer(change.path) for change in batch.changes]
 

@@ -28,6 +28,7 @@ from vfs._fsspec.transaction import TransactionBlock
 from vfs._history import versions
 from vfs.errors import ConfigurationError, InvalidInputError, NotFoundError
 from vfs.store import EXECUTABLE, NO_CONTENT, WHOLE, Entry
+from vfs.store._freshness import one_operation
 
 Info = dict[str, Any]
 
@@ -259,6 +260,7 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
                     out[name] = error
         return out
 
+    @one_operation
     def open(
         self,
         path: PathLike,
@@ -457,8 +459,9 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
 _AWAITABLE = """
     cat cat_file cat_ranges copy cp_file du exists expand_path find get get_file glob info isdir
     isfile ls makedirs mkdir modified mv pipe pipe_file put put_file rm rm_file rmdir size sizes
-    touch"""
+    read_text touch write_text"""
 for _name in _AWAITABLE.split():
+    setattr(FileSystem, _name, one_operation(getattr(FileSystem, _name)))
     setattr(FileSystem, f"_{_name}", _coroutine_for(_name))
 
 

@@ -37,7 +37,7 @@ def redact(session: Session, path: str, erasure: Erasure) -> list[str]:
     if not is_known and not any(m.store.log(m.space, inner, limit=1) for m, inner in places):
         raise not_found(path)
     for store in {mount.store for mount in reaches}:
-        store.scrub()
+        store.scrub([mount.space for mount in reaches if mount.store is store])
     return sorted(set(map(erasure.apply_to_text, found)))
 
 

@@ -14,6 +14,7 @@ from vfs._files.session import Session, retrying
 from vfs._review import deciding, records, showing
 from vfs._review.records import DECIDED, PENDING, Record, Status
 from vfs.errors import NotFoundError, ProposalClosedError
+from vfs.store._freshness import one_operation
 
 Texts = Mapping[str, bytes | str]
 
@@ -115,6 +116,7 @@ class Proposal:
     def _decider(self, by: Id | None) -> str:
         return as_optional_id(by, "by") or self._session.settings.actor
 
+    @one_operation
     def _decide(self, as_good: Status | None, act: Callable[[list[Record]], Record]) -> "Proposal":
         def attempt() -> Record:
             if copies := records.with_id(self._mount, PENDING, self.id):
@@ -137,6 +139,7 @@ class Review:
     def __init__(self, session: Session) -> None:
         self._session = session
 
+    @one_operation
     def pending(self) -> list[Proposal]:
         """Oldest first."""
         found = [
@@ -144,6 +147,7 @@ class Review:
         ]
         return sorted(found, key=lambda proposal: proposal.at)
 
+    @one_operation
     def get(self, id: str) -> Proposal:
         """A proposal in any state."""
         for lookup in (pending_with_id, decided_with_id):

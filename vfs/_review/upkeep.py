@@ -70,8 +70,10 @@ def redact(mount: Mounted, root: str, erasure: Erasure, by: Author) -> list[Reco
     return _revise(mount, by, revise)
 
 
-def purge(mount: Mounted, org: str, agent: str | None, user: str | None, by: Author) -> int:
-    """Drop the proposals of an org, or of one agent or user in it, and count the pending ones."""
+def purge(
+    mount: Mounted, org: str, agent: str | None, user: str | None, by: Author
+) -> list[Record]:
+    """Drop the proposals of an org, or of one agent or user in it. Returns the records affected."""
 
     def revise(batch: Batch, record: Record) -> None:
         author = record.author
@@ -80,7 +82,7 @@ def purge(mount: Mounted, org: str, agent: str | None, user: str | None, by: Aut
         elif author.org == org and user is not None and record.decided_by == user:
             records.save(batch, replace(record, decided_by=ANONYMOUS, verdict=None))
 
-    return sum(record.status == "pending" for record in _revise(mount, by, revise))
+    return _revise(mount, by, revise)
 
 
 def expire(mount: Mounted, pending_before: int, decided_before: int, by: Author) -> int:

@@ -1,6 +1,7 @@
 """What a store must provide. Implement `Store`, and prove it with `vfs.testing`."""
 
 from vfs.store._erasure import Erasure, Reach
+from vfs.store._freshness import operation_began
 from vfs.store._interface import ANONYMOUS, NO_CONTENT, WHOLE, Store
 from vfs.store._records import (
     ABSENT,
@@ -10,8 +11,12 @@ from vfs.store._records import (
     Author,
     Change,
     Commit,
+    Delta,
     Entry,
+    Piece,
+    ReadCount,
     Revision,
+    Rows,
     SpaceInfo,
 )
 from vfs.store._space import Space
@@ -27,11 +32,16 @@ __all__ = [
     "Author",
     "Change",
     "Commit",
+    "Delta",
     "Entry",
     "Erasure",
+    "Piece",
     "Reach",
+    "ReadCount",
     "Revision",
+    "Rows",
     "Space",
     "SpaceInfo",
     "Store",
+    "operation_began",
 ]

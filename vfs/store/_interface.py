@@ -1,10 +1,11 @@
 """The store interface: versioned files and nothing else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from vfs.errors import StoreError
 from vfs.store._erasure import Erasure, Reach
-from vfs.store._records import Author, Commit, Entry, Revision, SpaceInfo
+from vfs.store._records import Author, Commit, Entry, Piece, ReadCount, Revision, Rows, SpaceInfo
 from vfs.store._space import Space
 
 # Spans of content, as (start, length).
@@ -117,8 +118,50 @@ class Store(ABC):
     def prune(self, space: Space, before: int) -> int:
         """Drop the versions that were no longer current at that time, and count them."""
 
-    def scrub(self) -> None:  # noqa: B027
-        """Clear what redacting or purging left in free space and journals."""
+    def scrub(self, spaces: Collection[Space]) -> None:  # noqa: B027
+        """Clear what erasing from these spaces left behind in free space, journals and logs."""
+
+    def note_reads(self, space: Space, counts: Sequence[ReadCount]) -> None:  # noqa: B027
+        """Add to how often agents have read these files."""
+
+    def read_counts(self, space: Space) -> Sequence[ReadCount]:
+        """By path."""
+        return []
+
+    def identity(self) -> tuple[str, int]:
+        """A random id, which a store gets when it is created, and its format version."""
+        raise self._lacks("an identity")
+
+    def export(self, space: Space, above: int, through: int) -> Iterator[Piece]:
+        """The kept commits in that range of versions, oldest first, in bounded memory."""
+        raise self._lacks("migration")
+
+    def ingest(
+        self,
+        info: SpaceInfo,
+        pieces: Iterable[Piece],
+        reads: Sequence[ReadCount] | None,
+        *,
+        onto: int,
+        replace: bool,
+    ) -> None:
+        """Add exported commits to a space, or replace it with them, all or none.
+
+        Raises `ConflictError` unless the space is at the version `onto`. It takes its marks from
+        `info`, its version and time too if those are later, and its read counts from `reads`.
+        """
+        raise self._lacks("migration")
+
+    def select(self, sql: str) -> Rows:
+        """Run one query on the operator's views, read-only."""
+        raise self._lacks("SQL")
+
+    def damage(self) -> Sequence[str]:
+        """What is wrong with the storage itself, below the level of files."""
+        return []
+
+    def _lacks(self, feature: str) -> StoreError:
+        return StoreError(f"The store {self.url} does not offer {feature}.")
 
     def setup(self) -> None:  # noqa: B027
         """Create what the store needs, if it is not there, and check its format."""

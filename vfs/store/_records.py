@@ -90,3 +90,41 @@ class SpaceInfo(NamedTuple):
     size: int  # bytes in current files
     pruned_before: int  # history is whole from this time on
     pruned_through: int  # and from this version on
+    erasures: int = 0  # how often history has been rewritten
+    origin: str = ""  # what migration notes about a copy
+
+
+class ReadCount(NamedTuple):
+    path: str
+    reads: int
+    at: int  # of the latest
+
+
+class Delta(NamedTuple):
+    """A past change with its content: all of it or, if it `extends` the last, what it added.
+
+    Where no history is kept, a version that is no longer current has no `data`.
+    """
+
+    path: str
+    action: str
+    kind: int
+    size: int
+    other_path: str | None
+    extends: bool = False
+    data: bytes = b""
+
+
+class Piece(NamedTuple):
+    """A past commit, or part of a large one."""
+
+    version: int
+    at: int
+    token: int | None
+    author: Author
+    deltas: Sequence[Delta]
+
+
+class Rows(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]

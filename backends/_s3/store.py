@@ -1,0 +1,356 @@
+"""The S3 store. Reads follow the log and ask the replica; writes go through `writing`."""
+
+import hashlib
+import json
+import os
+import secrets
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+from vfs.backends._s3 import objects, packing, writing
+from vfs.backends._s3.auditing import damage_in
+from vfs.backends._s3.bucket import Bucket, ContendedError, PreconditionError, in_parallel
+from vfs.backends._s3.log import Log
+from vfs.backends._s3.objects import FORMAT_VERSION, Header
+from vfs.backends._s3.replica import BrokenReplicaError, Replica
+from vfs.backends._sql import erasing
+from vfs.backends._sql.database import Session
+from vfs.errors import ConfigurationError, ConflictError, NewerFormatError, StoreError
+from vfs.store import (
+    WHOLE,
+    Author,
+    Commit,
+    Entry,
+    Erasure,
+    Piece,
+    Reach,
+    ReadCount,
+    Revision,
+    Rows,
+    Space,
+    SpaceInfo,
+    Store,
+    operation_began,
+)
+
+T = TypeVar("T")
+
+_FORMAT = "format.json"
+_RECHECK_SECONDS = 300.0
+_TRIES = 3
+
+
+class S3Store(Store):
+    """`s3://bucket/prefix`, with the parameters `endpoint_url`, `region`, `cache` and `timeout`.
+
+    `client` is a boto3 client to use instead of the default one. It should not retry by itself.
+    """
+
+    def __init__(self, url: str, *, client: Any = None) -> None:
+        parts = urlsplit(url)
+        options = dict(parse_qsl(parts.query))
+        unknown = options.keys() - {"endpoint_url", "region", "cache", "timeout"}
+        if unknown or not parts.netloc or "@" in parts.netloc + options.get("endpoint_url", ""):
+            raise ConfigurationError(
+                "An S3 URL is s3://bucket/prefix, with at most endpoint_url, region, cache and "
+                "timeout. Credentials come from boto3's usual places."
+            )
+        try:
+            self._timeout = float(options.get("timeout", 30))
+        except ValueError:
+            raise ConfigurationError("timeout in the URL must be a number of seconds.") from None
+        self._name, self._options, self._client = parts.netloc, options, client
+        self._prefix = "".join(f"{s}/" for s in unquote(parts.path).split("/") if s)
+        query = f"?{urlencode(options, safe=':/')}" if options else ""
+        self._url = f"s3://{parts.netloc}{parts.path.rstrip('/')}{query}"
+        self._pid = 0
+        self._renew()
+
+    def _renew(self) -> None:
+        """Locks and sockets do not survive a fork."""
+        if self._pid == os.getpid():
+            return
+        given = {
+            "endpoint_url": self._options.get("endpoint_url"),
+            "region_name": self._options.get("region"),
+        }
+        settings = {name: value for name, value in given.items() if value}
+        self._bucket = Bucket(
+            self._url, self._name, self._prefix, settings, self._timeout, self._client
+        )
+        self._lock = threading.RLock()
+        self._logs: dict[str, Log] = {}
+        self._replica: Replica | None = None
+        self._id, self._checked_at, self._may_write = "", -float("inf"), False
+        self._pid = os.getpid()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return S3Store, (self._url,)
+
+    @property
+    def url(self) -> str:
+        return self._url
+
+    # Opening
+
+    def _open(self, *, writing: bool = False) -> Replica:
+        self._renew()
+        is_due = time.monotonic() - self._checked_at > _RECHECK_SECONDS
+        if self._replica is None or is_due or (writing and not self._may_write):
+            with self._lock:
+                if time.monotonic() - self._checked_at > _RECHECK_SECONDS:
+                    self._check_format()
+                    self._replica = self._replica or self._new_replica()
+                    self._replica.claim_folder()
+                    self._mending(self._hear_of_erasures)
+                    self._checked_at = time.monotonic()
+                if writing and not self._may_write:
+                    self._bucket.check_conditional_writes(race=False)
+                    self._may_write = True
+        assert self._replica is not None
+        return self._replica
+
+    def _check_format(self) -> None:
+        while (found := self._bucket.get(_FORMAT)) is None:
+            self._bucket.check_conditional_writes(race=True)
+            self._may_write = True
+            fresh = json.dumps({"format": FORMAT_VERSION, "id": secrets.token_hex(16)})
+            with suppress(PreconditionError, ContendedError):
+                self._bucket.put_if(_FORMAT, fresh.encode(), None)
+        try:
+            fields = json.load(found.body)
+            version, store_id = int(fields["format"]), str(fields["id"])
+        except (ValueError, KeyError, TypeError):
+            raise StoreError(f"{_FORMAT} in {self.url} is not vfs's. Use another prefix.") from None
+        if version > FORMAT_VERSION:
+            raise NewerFormatError(
+                f"The store {self.url} has format {version}, newer than this release's "
+                f"{FORMAT_VERSION}. Upgrade agent-memory-vfs. Nothing was changed."
+            )
+        self._id = store_id
+
+    def _new_replica(self) -> Replica:
+        import platformdirs
+
+        cache = self._options.get("cache") or str(platformdirs.user_cache_path("vfs"))
+        folder = None if cache == "none" else Path(cache).expanduser().absolute()
+        of = f"{self._bucket.client.meta.endpoint_url} {self._name} {self._prefix}"
+        return Replica(folder, of, self._timeout)
+
+    def _hear_of_erasures(self) -> None:
+        """A purged space is never read again, so its log alone would not tell this replica."""
+        assert self._replica is not None
+        if held := self._replica.epochs():
+            for name, epoch in packing.erased_epochs(self._bucket.keys(packing.ERASED)).items():
+                if epoch > held.get(name, epoch):
+                    self._named(name).follow(time.monotonic())
+
+    def _named(self, name: str) -> Log:
+        assert self._replica is not None
+        return self._logs.get(name) or self._logs.setdefault(
+            name, Log(self._bucket, self._replica, name)
+        )
+
+    def _log(self, space: Space, *, writing: bool = False) -> Log:
+        self._open(writing=writing)
+        return self._named(hashlib.sha256(json.dumps(space).encode()).hexdigest()[:32])
+
+    def _mending(self, work: Callable[[], T]) -> T:
+        for _ in range(_TRIES):
+            try:
+                return work()
+            except BrokenReplicaError:
+                assert self._replica is not None
+                self._replica.destroy()
+                for log in list(self._logs.values()):
+                    log.distrust()
+        return work()
+
+    def _ask(self, logs: Sequence[Log], question: Callable[[Replica], T]) -> T:
+        replica, began = self._open(), operation_began()
+
+        def attempt() -> T:
+            while True:
+                if len(logs) == 1:
+                    logs[0].follow(began)
+                else:
+                    in_parallel(lambda log: log.follow(began), logs)
+                reached = [log.reached for log in logs]
+                answer = question(replica)
+                # Someone may have deleted the replica, and an empty one must not give the answer.
+                behind = [
+                    log
+                    for log, slot in zip(logs, reached, strict=True)
+                    if log.position().slot < slot
+                ]
+                if not behind:
+                    return answer
+                for log in behind:
+                    log.distrust()
+
+        return self._mending(attempt)
+
+    def _read(self, space: Space, question: Callable[[Replica], T]) -> T:
+        return self._ask([self._log(space)], question)
+
+    def _all_logs(self) -> Sequence[Log]:
+        replica = self._open()
+        listed = {key.split("/")[1] for key in self._bucket.keys("spaces/", folders_only=True)}
+        held = self._mending(replica.epochs).keys()
+        for name in held - listed:
+            self._named(name).distrust()
+        return [self._named(name) for name in sorted({*listed, *held})]
+
+    # Reading
+
+    def read(
+        self, space: Space, paths: Collection[str], span: tuple[int, int] = WHOLE
+    ) -> Sequence[Entry]:
+        return self._read(space, lambda replica: replica.read(space, paths, span))
+
+    def list(self, space: Space, folder: str, **options: Any) -> Sequence[Entry]:
+        return self._read(space, lambda replica: replica.list(space, folder, **options))
+
+    def candidates(
+        self, space: Space, folder: str, needles: Sequence[Sequence[str]]
+    ) -> Sequence[str]:
+        return self._read(space, lambda replica: replica.candidates(space, folder, needles))
+
+    def log(self, space: Space, path: str, **options: Any) -> Sequence[Revision]:
+        return self._read(space, lambda replica: replica.log(space, path, **options))
+
+    def read_version(self, space: Space, path: str, version: int) -> bytes | None:
+        return self._read(space, lambda replica: replica.read_version(space, path, version))
+
+    def describe(self, space: Space) -> SpaceInfo | None:
+        return self._read(space, lambda replica: replica.describe(space))
+
+    def read_counts(self, space: Space) -> Sequence[ReadCount]:
+        return self._read(space, lambda replica: replica.read_counts(space))
+
+    def export(self, space: Space, above: int, through: int) -> Iterator[Piece]:
+        log = self._log(space)
+        yield from self._read(space, lambda replica: replica.export(space, above, through))
+        if log.position().slot < log.reached:
+            raise StoreError("The replica was deleted during the copy. Run it again.")
+
+    def spaces(self, org: str | None = None) -> Sequence[SpaceInfo]:
+        return self._ask(self._all_logs(), lambda replica: replica.spaces(org))
+
+    def select(self, sql: str) -> Rows:
+        logs = self._all_logs()
+        self._ask(logs, lambda replica: None)
+        try:
+            return self._open().select(sql)
+        except BrokenReplicaError as error:  # far more likely, the query is wrong
+            raise StoreError(str(error).replace(self._open().url, self.url)) from None
+
+    def identity(self) -> tuple[str, int]:
+        self._open()
+        self._check_format()
+        return self._id, FORMAT_VERSION
+
+    def damage(self) -> Sequence[str]:
+        replica = self._open()
+        replica.destroy()  # so that all which is checked afterwards comes from the bucket
+        logs = self._all_logs()
+        for log in logs:
+            log.distrust()
+        return [problem for log in logs for problem in damage_in(log)]
+
+    # Writing
+
+    def commit(self, space: Space, commit: Commit) -> int:
+        log = self._log(space, writing=True)
+        return self._mending(lambda: writing.commit(log, space, commit))
+
+    def note_reads(self, space: Space, counts: Sequence[ReadCount]) -> None:
+        log = self._log(space, writing=True)
+        with log.lock:
+            for _ in range(_TRIES):
+                # A name that was redacted or purged since it was read must not enter the log again.
+                known = self._ask(
+                    [log], lambda r: [c for c in counts if r.log(space, c.path, limit=1)]
+                )
+                header = Header("reads", secrets.token_hex(16), reads=known)
+                at = log.position()
+                if (
+                    not known
+                    or not at.slot
+                    or at.is_held
+                    or writing.append(log, at, header, objects.encode(header))
+                ):
+                    return
+
+    def ingest(
+        self,
+        info: SpaceInfo,
+        pieces: Iterable[Piece],
+        reads: Sequence[ReadCount] | None,
+        *,
+        onto: int,
+        replace: bool,
+    ) -> None:
+        log = self._log(info.space, writing=True)
+        header = Header(
+            "commits", secrets.token_hex(16), info.space, info, None if reads is None else [*reads]
+        )
+        with log.lock:
+            at, now = self._ask(
+                [log], lambda replica: (log.position(), replica.describe(info.space))
+            )
+            is_ours = (now.version if now else 0) == onto and (
+                writing.replace(log, at, header._replace(kind="snapshot"), pieces)
+                if replace
+                else writing.append(log, at, header, objects.encode(header, pieces))
+            )
+        if not is_ours:
+            raise ConflictError("The target was written to during the copy.")
+
+    def _erase(self, space: Space, work: Callable[..., T], *arguments: Any) -> T:
+        log = self._log(space, writing=True)
+
+        def on_replica(session: Session) -> T:
+            return work(log.replica.database, session, space, *arguments)
+
+        return self._mending(partial(writing.erase, log, on_replica))
+
+    def redact(
+        self, space: Space, reaches: Collection[Reach], erasure: Erasure, author: Author, at: int
+    ) -> Sequence[str]:
+        return self._erase(space, erasing.redact, reaches, erasure, author, at)
+
+    def anonymise(self, space: Space, org: str, user: str | None) -> int:
+        return self._erase(space, erasing.anonymise, org, user)
+
+    def purge(self, space: Space) -> None:
+        self._erase(space, erasing.purge)
+
+    def prune(self, space: Space, before: int) -> int:
+        return self._erase(space, erasing.prune, before)
+
+    def scrub(self, spaces: Collection[Space]) -> None:
+        """Old slots hold what the tables no longer do, such as a dropped proposal."""
+        for space in spaces:
+            log = self._log(space, writing=True)
+            self._mending(partial(writing.erase, log, lambda session: None, always=True))
+        # A purge that was cut short has left a space with no name, which no caller can ask for.
+        replica = self._open(writing=True)
+        if epochs := {name: epoch for name, epoch in replica.epochs().items() if epoch}:
+            done = packing.erased_epochs(self._bucket.keys(packing.ERASED))
+            for name in (name for name, epoch in epochs.items() if epoch > done.get(name, 0)):
+                packing.scrub(self._named(name))
+
+    def setup(self) -> None:
+        self._open(writing=True)
+
+    def close(self) -> None:
+        self._renew()
+        if self._replica is not None:
+            self._replica.close()

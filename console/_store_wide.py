@@ -1,0 +1,92 @@
+"""Commands that copy, check and query a whole store."""
+
+import csv
+import io
+from decimal import Decimal
+
+import click
+
+import vfs
+from vfs.console._options import Globals, json_option
+from vfs.console._output import on_terminal, one_line, progress, show, show_json, show_table
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+@click.command()
+@click.argument("source", metavar="FROM")
+@click.argument("target", metavar="TO")
+@click.option("--org", help="Copy only this org.")
+@json_option
+@click.pass_obj
+def migrate(given: Globals, source: str, target: str, org: str | None, as_json: bool) -> None:
+    """Copy a store, with its history, to another. Run it again to copy what is new."""
+    with progress("Copying") as advance:
+        report = vfs.admin(source).migrate(target, org=org or given.named_org, progress=advance)
+    if as_json:
+        show_json(report)
+        return
+    show(f"Copied {report.commits} commits and verified {report.spaces} spaces.")
+    if report.recopied or report.purged:
+        show(f"After erasures, copied {report.recopied} spaces afresh and purged {report.purged}.")
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def verify(given: Globals, as_json: bool) -> None:
+    """Read the whole store, or --org, and say what is damaged."""
+    with progress("Verifying") as advance:
+        found = given.admin.verify(given.named_org, progress=advance)
+    if as_json:
+        show_json(found)
+    elif found:
+        rows = (["/".join(filter(None, d.space or ())), d.path, d.problem] for d in found)
+        show_table(["SPACE", "PATH", "PROBLEM"], rows)
+    else:
+        show("No damage found.")
+    if found:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("query")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe in a spreadsheet.")
+@json_option
+@click.pass_obj
+def sql(given: Globals, query: str, as_csv: bool, as_json: bool) -> None:
+    """Run a read-only query on vfs_files, vfs_history, vfs_proposals and vfs_reads."""
+    columns, found = given.admin.sql(query)
+    rows = [[_cell(value) for value in row] for row in found]
+    if as_json:
+        names = [f"{c}_{i + 1}" if c in columns[:i] else c for i, c in enumerate(columns)]
+        show_json([dict(zip(names, row, strict=True)) for row in rows])
+    elif as_csv:
+        text = io.StringIO()
+        csv.writer(text).writerows([_inert(cell) for cell in row] for row in (columns, *rows))
+        if on_terminal():
+            show(text.getvalue().rstrip())
+        else:
+            click.echo(text.getvalue().encode(), nl=False)
+    else:
+        show_table([one_line(column) for column in columns], rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bytes | memoryview):
+        return bytes(value).hex()
+    if isinstance(value, Decimal) and value.is_finite():
+        return int(value) if value == int(value) else float(value)
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    if isinstance(cell, str) and (
+        cell.lstrip().startswith(_FORMULA_STARTS) or cell[:1] in ("\t", "\r")
+    ):
+        return "'" + cell
+    return cell
+
+
+COMMANDS = [migrate, verify, sql]
