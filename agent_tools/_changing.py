@@ -67,7 +67,9 @@ def move(
 ) -> ToolResult:
     outcome = view.move(source, destination, reason)
     entries, path = outcome.value
-    return _report(outcome, f"Moved {_subject(source, entries)} to {path}.")
+    stays = outcome.proposal_ids and not {entry.path for entry in entries} & set(outcome.paths)
+    verb = "Copied" if stays else "Moved"
+    return _report(outcome, f"{verb} {_subject(source, entries)} to {path}.")
 
 
 @tool("Delete a file, or a folder.")

@@ -61,7 +61,7 @@ def grep(
     )
     notes = []
     if wording.clipped:
-        notes.append("Long lines are cut at …; read shows them whole.")
+        notes.append("Long lines are cut at …; read shows more, from any column.")
     if compiled.invalid:
         notes.append(f"Not a valid regex ({compiled.invalid}), so searched literally.")
     elif not result.paths and compiled.is_regex and offset == 1:
@@ -102,4 +102,6 @@ class _Wording:
             self.clipped |= len(rows[row]) > _LINE_WIDTH
             shown.append(f"{path}{mark}{row + 1}{mark}{lines.clip(rows[row], _LINE_WIDTH, around)}")
         self._next = (path, end)
+        if len(rows[hit.row]) > _LINE_WIDTH and hit.start > _LINE_WIDTH:
+            shown.append(notice(f"That match is at column {hit.start + 1}."))
         return "\n".join(shown)

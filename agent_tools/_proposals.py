@@ -7,7 +7,7 @@ from vfs import Proposal
 from vfs._agent.view import AgentView
 from vfs._text import lines
 from vfs.agent_tools._definition import tool
-from vfs.agent_tools._reading import Offset
+from vfs.agent_tools._reading import CONFLICTS, Offset
 from vfs.agent_tools._results import ToolResult, page, with_notices
 
 _PATHS_CHARS = 120
@@ -39,7 +39,11 @@ def with_verdicts(result: ToolResult, decided: Sequence[Proposal]) -> ToolResult
 
 
 def _state(proposal: Proposal) -> str:
-    subject = f"Proposal {proposal.id} ({lines.clip(', '.join(proposal.paths), _PATHS_CHARS)})"
+    about = filter(None, [", ".join(proposal.paths), proposal.reason])
+    subject = "; ".join(lines.clip(" ".join(part.split()), _PATHS_CHARS) for part in about)
+    subject = f"Proposal {proposal.id} ({subject})"
+    if proposal.conflicts:
+        return f"{subject} {CONFLICTS}"
     if proposal.status == "rejected":
         why = f" Their reason: {' '.join(proposal.verdict.split())}" if proposal.verdict else ""
         return f"{subject} was declined by a person, and not saved. Do not send it again.{why}"

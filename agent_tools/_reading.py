@@ -7,12 +7,22 @@ from typing import Annotated
 from vfs._agent.view import AgentView
 from vfs._text import lines
 from vfs.agent_tools._definition import Least, tool
-from vfs.agent_tools._results import PAGE_CHARS, ToolResult, notice, page, plural
+from vfs.agent_tools._results import PAGE_CHARS, ToolResult, notice, page, plural, with_notices
 from vfs.errors import InvalidInputError
 from vfs.store import Entry
 
 Offset = Annotated[int, "Number of the first result to show.", Least(1)]
 Limit = Annotated[int, "Most results to show.", Least(1)]
+
+CONFLICTS = "conflicts with a change made since, so a person must resolve it. Tell the user."
+
+_PURPOSES = {
+    "/conversations": "past conversations, read-only",
+    "/org": "the whole organisation's",
+    "/scratch": "this conversation's drafts; temporary",
+    "/user": "private to this user",
+}
+_RESUMED_CHARS = 20_000  # of one long line at a time
 
 
 @tool("List a folder of your memory. Folders end in /; files show their size in bytes.")
@@ -23,7 +33,11 @@ def ls(
     limit: Limit = 500,
 ) -> ToolResult:
     def line_of(entry: Entry) -> str:
-        return f"{entry.path}/" if entry.is_folder else f"{entry.path}\t{entry.size}"
+        if not entry.is_folder:
+            return f"{entry.path}\t{entry.size}"
+        return f"{entry.path}/" + (
+            f"\t({_PURPOSES[entry.path]})" if entry.path in _PURPOSES else ""
+        )
 
     return page(
         view.ls(path),
@@ -69,7 +83,12 @@ def read(
     column: Annotated[int, "Character at which to resume a very long line.", Least(1)] = 1,
 ) -> ToolResult:
     with view.reading(path) as file:
-        return _shown(file, offset, limit, column)
+        result = _shown(file, offset, limit, column)
+    if file.version:
+        return result
+    if view.has_conflict(file.path):
+        return with_notices(result, [f"This shows your proposal, which {CONFLICTS}"])
+    return with_notices(result, ["This includes your change that still awaits approval."])
 
 
 def _shown(file: Entry, offset: int, limit: int, column: int) -> ToolResult:
@@ -90,19 +109,17 @@ def _shown(file: Entry, offset: int, limit: int, column: int) -> ToolResult:
     shown = _numbered_page(rows, offset, limit, column)
     if not lines.is_utf8(file.content):
         shown.append(notice("Not UTF-8, so it can be replaced with write but not edited."))
-    if not file.version:
-        shown.append(notice("This includes your change that still awaits approval."))
     return ToolResult(True, "\n".join(shown), [file.path])
 
 
 def _numbered_page(rows: list[str], offset: int, limit: int, column: int) -> list[str]:
     first = rows[offset - 1][column - 1 :]
-    if len(first) > PAGE_CHARS:
+    if len(first) > _RESUMED_CHARS:
         return [
-            f"{offset}\t{first[:PAGE_CHARS]}",
+            f"{offset}\t{first[:_RESUMED_CHARS]}",
             notice(
                 f"Line {offset} of {len(rows)} has {len(rows[offset - 1])} characters. "
-                f"Continue with offset={offset}, column={column + PAGE_CHARS}."
+                f"Continue with offset={offset}, column={column + _RESUMED_CHARS}."
             ),
         ]
     wanted = [first, *rows[offset : offset + limit - 1]]

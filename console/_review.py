@@ -61,9 +61,11 @@ def _show(proposal: vfs.Proposal) -> None:
 
 
 def _edit_and_approve(proposal: vfs.Proposal) -> vfs.Proposal:
+    if not (texts := starting_points(proposal)):
+        raise click.ClickException(f"Proposal {proposal.id} has no text to edit.")
     with ExitStack() as editors:
         edits, seen = {}, {}
-        for path, (content, version) in starting_points(proposal).items():
+        for path, (content, version) in texts.items():
             edits[path] = editors.enter_context(edited(path, content))
             seen[path] = version
             if b"\n<<<<<<< " in b"\n" + edits[path]:

@@ -64,6 +64,7 @@ def test_empty_binary_and_other_encodings(ws, tools):
         ("/agents.md", "/AGENTS.md"),
         ("/skill/tidy/skill.md", "/skills/tidy/SKILL.md"),
         ("/SKILL.md", "/skills/tidy/SKILL.md"),
+        ("/skills/tid", "/skills/tidy"),
         ("/AGENTS", "/AGENTS.md"),
         ("/before", "/after"),
     ],
@@ -106,7 +107,7 @@ def test_grep_outputs(ws, tools):
 def test_grep_shows_the_match_in_a_long_line(ws, tools):
     ws.fs.pipe("/a", b"x" * 300_000 + b"needle" + b"y" * 9000)
     text = tools.call("grep", pattern="needle").text
-    assert "needle" in text and "cut" in text and len(text) < 600
+    assert "needle" in text and "column 300001" in text and len(text) < 600
 
 
 def test_agrees_with_ripgrep(ws, tools, tmp_path, program):

@@ -180,7 +180,18 @@ def test_a_broken_server_is_placed_and_has_an_example(settings_, line, field):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "[]", "{", '{"mcpServers": []}', '{"tools": ["a"]}', "[" * 10**5]
+    "text",
+    [
+        "",
+        "[]",
+        "{",
+        '{"mcpServers": []}',
+        '{"tools": ["a"]}',
+        "[" * 10**5,
+        '{"mcpServers": {"a": {"command": "x"}}, "servers": {"a": {"command": "y"}}}',
+        '{"a": {"command": "x", "Command": "y"}}',
+        '{"a": {"command": "x", "timeout": NaN}}',
+    ],
 )
 def test_broken_tools(text):
     assert tools(text).value is None

@@ -232,3 +232,33 @@ def test_export_writes_nothing_it_should_not(ws, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="one name on that disk"):
         ws.export_to(out, overwrite=True)
     assert [file.read_text() for file in (out / "d").iterdir()] == ["mine"]
+
+
+def test_an_export_can_be_edited_and_renewed(ws, tmp_path):
+    ws.fs.write_text("/skills/README.md", "Not a skill")
+    ws.fs.write_text("/subagents/a.md", "---\nname: a\ndescription: x\nmodel: maker/old\n---\n")
+    ws.export_to(tmp_path / "out", layout="opencode")
+    file = tmp_path / "out/.opencode/agents/a.md"
+    file.write_text(file.read_text().replace("old", "new"))
+    back = vfs.connect(ws.store, agent="back")
+    assert back.import_from(tmp_path / "out").layout == "opencode"
+    assert "maker/new" in back.fs.read_text("/subagents/a.md")
+    ws.fs.rm("/subagents/a.md")
+    assert (
+        "agents/a.md" in ws.export_to(tmp_path / "out", layout="opencode", overwrite=True).notes[0]
+    )
+
+
+def test_opencodes_rules_go_to_the_right_server_or_are_reported(ws, tmp_path):
+    servers = {name: {"type": "local", "command": ["x"]} for name in ("git", "git_hub")}
+    config = {"mcp": servers, "permission": {"git_hub_delete_*": "deny", "*_write": "ask"}}
+    assert "*_write" in ws.import_from(tree(tmp_path / "in", {"opencode.json": config})).notes[0]
+    found = meaning(ws)["/tools.json"].servers
+    assert (found["git"].disabled_tools, found["git_hub"].disabled_tools) == ((), ("delete_*",))
+
+
+def test_one_large_file_hides_no_other_and_secrets_stay_out(sqlite_url, tmp_path):
+    ws = vfs.connect(sqlite_url, limits=vfs.Limits(file_bytes=100))
+    source = tree(tmp_path / "tidy", {"SKILL.md": SKILL, "big": bytes(101), ".env": "KEY=1"})
+    report = ws.import_from(source, skip_invalid=True)
+    assert (report.written, len(report.problems)) == (["/skills/tidy/SKILL.md"], 1)

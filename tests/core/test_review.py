@@ -224,3 +224,32 @@ async def test_an_async_callback_runs_on_the_callers_loop(connect):
         await Toolkit(connect(on_proposal=alert)).acall("write", path="/a", content="x")
     ).proposal_id
     assert loops == [asyncio.get_running_loop()]
+
+
+def test_warnings_are_of_the_file_as_it_is_now(ws, tools):
+    ws.fs.pipe("/tools.json", b'{"a": {"command": "old",\n\n"disabled": true}}')
+    tools.call("edit", path="/tools.json", old="true", new="false")
+    tools.call("edit", path="/AGENTS.md", old="kind", new="curt")
+    ws.fs.pipe(
+        {
+            "/tools.json": b'{"a": {"command": "new",\n\n"disabled": true}}',
+            "/AGENTS.md": b"Be warm.\n",
+        }
+    )
+    merging, conflicting = ws.review.pending()
+    assert "NEW COMMAND: new" in merging.diff and "will conflict" in conflicting.diff
+    assert "conflicts" in tools.call("read", path="/AGENTS.md").text
+    assert "conflicts" in tools.call("proposals").text
+
+
+def test_a_rejected_change_stays_rejected_when_the_file_moves_on(ws, tools):
+    ws.review.reject(tools.call("append", path="/AGENTS.md", content="Bad.\n").proposal_id)
+    ws.fs.pipe("/AGENTS.md", b"First.\nBe kind.\n")
+    assert not tools.call("append", path="/AGENTS.md", content="Bad.\n").ok
+
+
+def test_shared_proposals_do_not_multiply_past_the_quota(connect):
+    ws = connect(limits=vfs.Limits(pending_proposals=1))
+    first, second = Toolkit(ws), Toolkit(ws)
+    assert all(tools.call("append", path="/a", content="x\n").ok for tools in (first, second))
+    assert "limit" in second.call("append", path="/a", content="y\n").text

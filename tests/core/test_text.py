@@ -86,6 +86,7 @@ def test_patch_can_apply_a_diff(tmp_path_factory, old, new):
         ("", "ours\n", "theirs\n", "ours\ntheirs\n"),
         ("1\r\n2", "one\r\n2", "1\r\n2\r\n3\r\n", "one\r\n2\r\n3\r\n"),
         ("1\n2\n3\n", "x\n2\n3\n", "x\n2\n", "x\n2\n"),
+        ("1\n", "1\nx\n", "1\nx\ny\n", "1\nx\ny\n"),
         ("1\n2\n", "1\nours\n", "1\ntheirs\n", None),
         ("1\n2\n3\n", "", "1\n2\nmore\n3\n", None),
     ],
@@ -112,3 +113,8 @@ def test_reveal():
     assert (
         reveal("a\x1b[2J\u202eb\rc\r\n\t❤\ufe0f") == "a<U+001B>[2J<U+202E>b<U+000D>c\r\n\t❤\ufe0f"
     )
+
+
+def test_only_real_conflicts_are_marked():
+    merged = merge(b"1\n2\n3\n", b"top\n1\n2\nours\n", b"1\n2\ntheirs\n", marked=True)
+    assert merged == b"top\n1\n2\n<<<<<<< now\nours\n=======\ntheirs\n>>>>>>> proposed\n"

@@ -120,7 +120,8 @@ class AgentSession(Session):
                 if source.space.scope != "scratch":
                     raise InvalidInputError(
                         f"{origin} and {path} have different owners, so a person cannot approve "
-                        "the move as one change. Write the new file, then delete the old one."
+                        "the move as one change. Write the new file, and delete the old one once "
+                        "that is approved."
                     )
                 kept.add(source.path)
         return kept
@@ -134,8 +135,9 @@ class AgentSession(Session):
         author: Author,
         outcome: Outcome[T],
     ) -> None:
-        limits = self.settings.limits
-        record, is_new = proposing.propose(draft, mount, changed, earlier, author, limits)
+        assert isinstance(draft.base, PendingTree)
+        limits, own = self.settings.limits, draft.base.proposals(mount)
+        record, is_new = proposing.propose(draft, mount, changed, own, author, limits)
         outcome.paths += changed
         outcome.replaced_ids += [old.id for old in earlier]
         if record is not None:

@@ -39,6 +39,8 @@ def _respellings(tree: Tree, path: str) -> list[str]:
 
     def likeness(wanted: str, name: str, **_: object) -> float:
         stem = name.rpartition(".")[0] or name
+        if len(start := wanted.rpartition(".")[0] or wanted) > 3 and stem.startswith(start):
+            return max(_LIKENESS, fuzz.ratio(start, stem))
         return max(fuzz.ratio(wanted.rpartition(".")[0] or wanted, stem), fuzz.ratio(wanted, stem))
 
     found = [paths.ROOT]

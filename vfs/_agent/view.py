@@ -137,6 +137,9 @@ class AgentView:
         self._awaiting.difference_update(p.id for p in found if p.status != "pending")
         return sorted((p for p in found if p.status != "superseded"), key=lambda p: p.at)
 
+    def has_conflict(self, path: str) -> bool:
+        return any(path in proposal.conflicts for proposal in self._proposals(records.PENDING))
+
     def new_verdicts(self) -> list[Proposal]:
         """Decisions that the agent has not been told of. Each is given once."""
         if not self._awaiting:

@@ -60,7 +60,9 @@ class Rules:
             problem = f"{asked} includes {path}, which is read-only to you"
         else:
             problem = f"{asked} includes files that you may not change"
-        raise AccessDeniedError(f"{problem}. Only a person can change that.", asked)
+        raise AccessDeniedError(
+            f"{problem}. It takes no proposals, so tell the user what should change.", asked
+        )
 
     def _matches(self, access: Access, path: str) -> bool:
         if not (globs := self._globs[access]):

@@ -63,14 +63,19 @@ class ClaudeCode(Harness):
             return None
         servers = {n: s for n, s in subagent.tools.servers.items() if not s.disabled}
         fields = dict(subagent.parsed.fields)
-        fields["mcpServers"] = [{n: server.connection_json()} for n, server in servers.items()]
+        fields["mcpServers"] = [
+            {n: server.connection_json() | server.extra} for n, server in servers.items()
+        ]
         if subagent.parsed.tools is not None or any(s.tools is not None for s in servers.values()):
             chosen = [
                 f"{_prefix(n)}__{tool}"
                 for n, server in servers.items()
                 for tool in (["*"] if server.tools is None else server.tools)
             ]
-            own = subagent.parsed.tools
+            if (own := subagent.parsed.tools) is None:
+                self.out.notes.append(
+                    f"Besides its servers' tools, {name!r} gets only Read, Glob and Grep."
+                )
             fields["tools"] = ", ".join(
                 [*(("Read", "Glob", "Grep") if own is None else own), *chosen]
             )
@@ -88,7 +93,11 @@ class ClaudeCode(Harness):
         if source.find("AGENTS.md"):
             found = [_INCLUDES_AGENTS.sub(b"", content) for content in found]
         for mentioned in _MENTION.findall(" ".join(map(lines.decode, found))):
-            if mentioned in source.members and mentioned not in source.taken:
+            is_text = mentioned.lower().endswith((".md", ".txt"))
+            if is_text and mentioned in source.members and mentioned not in source.taken:
+                self.out.notes.append(
+                    f"/{mentioned} was taken too, as the instructions include it."
+                )
                 self.out.add(mentioned, source.take(mentioned))
         return [content for content in found if lines.decode(content).strip()]
 

@@ -116,7 +116,10 @@ class _Layer:
             if own := next((name for name in found.others if name.lower() == "tools.json"), None):
                 content = found.others.pop(own).content
                 found.tools = self._usable(read_tools(self._shown(f"{folder}/{own}"), content))
-        self._agent.subagents[re.sub(r"(?i)\.md$", "", path.split("/")[1])] = found
+        name = re.sub(r"(?i)\.md$", "", path.split("/")[1])
+        if name in self._agent.subagents:
+            self._out.notes.append(f"{self._shown(path)} replaces another subagent named {name!r}.")
+        self._agent.subagents[name] = found
 
     def _portable(self, path: str, document: Skill | Subagent, blob: Blob) -> Blob:
         result = portable(document, blob)

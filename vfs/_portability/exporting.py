@@ -13,7 +13,9 @@ from vfs._files.finding import read_files
 from vfs._files.session import Session
 from vfs._portability import definition
 from vfs._portability.bundle import Blob, Bundle, Layout, TransferReport
+from vfs._portability.harness import MANIFEST, Harness
 from vfs._portability.layouts import HARNESSES
+from vfs._text import lines
 from vfs.errors import AlreadyExistsError, InvalidInputError, InvalidPathError
 from vfs.store import EXECUTABLE
 
@@ -53,10 +55,24 @@ def export_to(
             f"Nothing was exported. {folder} has other content in "
             f"{', '.join(sorted(present - unchanged)[:10])}. Use overwrite (--overwrite)."
         )
+    if harness := HARNESSES.get(layout):
+        out.notes += _already_there(folder, harness, out)
     written = sorted(out.files.keys() - unchanged)
     for name in () if dry_run else written:
         write_file(folder / name, *out.files[name])
     return TransferReport(layout, written, sorted(unchanged), list(dict.fromkeys(out.notes)), [])
+
+
+def _already_there(folder: Path, harness: type[Harness], out: Bundle) -> list[str]:
+    """They may be from an earlier export, or someone's own work, so they are not deleted."""
+    found = [folder / name for name in (*harness.marks, MANIFEST)] + list(
+        (folder / harness.home).rglob("*")
+    )
+    names = sorted(file.relative_to(folder).as_posix() for file in found if file.is_file())
+    if not (others := [name for name in names if name not in out.files]):
+        return []
+    listed = lines.clip(", ".join(others), 600)
+    return [f"These are not part of this agent, and {harness.title} may still load them: {listed}"]
 
 
 def _committed_files(session: Session, include: Collection[str], out: Bundle) -> dict[str, Blob]:

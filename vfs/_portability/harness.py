@@ -1,5 +1,6 @@
 """What the harnesses have in common. Each subclass supplies its places and its MCP settings."""
 
+import hashlib
 import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ from vfs._portability.bundle import Blob, Bundle, as_json
 from vfs._portability.definition import Definition, SubagentFiles
 from vfs._portability.sources import Source
 from vfs._text import lines
-from vfs.formats import Server, ToolsConfig, _jsonc, read_subagent, read_tools
+from vfs.formats import Server, Subagent, ToolsConfig, _jsonc, read_subagent, read_tools
 from vfs.formats._frontmatter import compose
 from vfs.formats._problems import Findings
 
@@ -32,10 +33,6 @@ class Harness(ABC):
     def __init__(self, out: Bundle) -> None:
         self.out = out
         self.manifest: dict[str, Any] = {}
-
-    @classmethod
-    def recognises(cls, source: Source) -> bool:
-        return bool(source.under(cls.home) or source.find(*cls.marks))
 
     # Exporting
 
@@ -82,7 +79,9 @@ class Harness(ABC):
         if (fields := self.subagent_fields(name, subagent)) is not None:
             header = {"name": parsed.name, "description": parsed.description, **fields}
             blob = Blob(compose(header, parsed.body))
-            details["fields"] = parsed.fields
+            details.update(
+                fields=parsed.fields, of=_digest(read_subagent(path, blob.content).value)
+            )
         if subagent.is_folder != path.endswith("/AGENTS.md"):
             details["folder"] = subagent.is_folder
         if subagent.tools is not None:
@@ -159,7 +158,8 @@ class Harness(ABC):
         name = path.split("/")[-2] if is_folder else path.split("/")[-1][: -len(".md")]
         details = section(section(self.manifest, "subagents"), name)
         if parsed := read_subagent(f"/subagents/{path}", blob.content).value:
-            fields = details.get("fields")
+            # What was remembered holds only while no one has edited the exported frontmatter.
+            fields = details.get("fields") if details.get("of") == _digest(parsed) else None
             fields = (
                 fields if isinstance(fields, dict) else self.imported_fields(name, parsed.fields)
             )
@@ -172,6 +172,10 @@ class Harness(ABC):
             self.out.add(f"subagents/{name}.md", blob)
         if "tools" in details:
             self.out.add(f"subagents/{name}/tools.json", as_json(details["tools"]))
+
+
+def _digest(subagent: Subagent | None) -> str:
+    return hashlib.sha256(repr(subagent and subagent.fields).encode()).hexdigest()[:16]
 
 
 def section(data: dict[str, Any], key: str) -> dict[str, Any]:

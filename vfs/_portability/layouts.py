@@ -7,7 +7,7 @@ from contextlib import suppress
 from vfs._portability.bundle import Blob, Bundle, Layout
 from vfs._portability.claude_code import ClaudeCode
 from vfs._portability.deepagents import DeepAgents
-from vfs._portability.harness import Harness
+from vfs._portability.harness import MANIFEST, Harness
 from vfs._portability.opencode import OpenCode
 from vfs._portability.sources import Source
 from vfs._text import lines
@@ -31,11 +31,16 @@ _MOUNT_FOLDER = re.compile(r"(?:user|org)/")
 def read(source: Source, layout: Layout | None) -> tuple[Layout, Bundle]:
     layout = layout or _recognise(source)
     found = Bundle(notes=list(source.notes))
+    found.problems += source.drop_oversized(wanted=_wanted_by(layout))
     if layout in HARNESSES:
         HARNESSES[layout](found).import_(source)
         _note_leftovers(source, found, HARNESSES[layout].title)
     elif layout in ("plain", "agent-builder"):
-        found.files = {name: source.take(name) for name in source.members}
+        for name in source.members:
+            if re.search(r"(^|/)\.env(\.local)?$", name):
+                found.notes.append(f"{name} usually holds secrets, so it was left out.")
+            elif name != MANIFEST:
+                found.files[name] = source.take(name)
     else:
         raise InvalidInputError(
             f"{layout!r} is not one of plain, agent-builder, {', '.join(HARNESSES)}."
@@ -45,12 +50,23 @@ def read(source: Source, layout: Layout | None) -> tuple[Layout, Bundle]:
     return layout, _tidied(found)
 
 
+def _wanted_by(layout: Layout) -> tuple[str, ...]:
+    """Prefixes of the files that it would take. A large file elsewhere in a project is no fault."""
+    harness = HARNESSES.get(layout)
+    return (*harness.skills, *harness.subagents, *harness.instructions) if harness else ("",)
+
+
 def _recognise(source: Source) -> Layout:
-    if source.find("tools.json") or source.under("skills") or source.under("subagents"):
+    # A harness's own folder says most. Next come our own files, and then a harness's loose ones.
+    for layout, harness in HARNESSES.items():
+        if source.under(harness.home):
+            return layout
+    is_ours = any(kind_of(f"/{name}") in ("tools", "skill", "subagent") for name in source.members)
+    if is_ours and not source.find(MANIFEST):
         is_built = source.find("AGENTS.md") and source.find("config.json", "agent.json")
         return "agent-builder" if is_built else "plain"
     for layout, harness in HARNESSES.items():
-        if harness.recognises(source):
+        if source.find(*harness.marks):
             return layout
     return "deepagents" if source.under(".agents/skills") else "plain"
 

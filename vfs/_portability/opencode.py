@@ -91,7 +91,9 @@ class OpenCode(Harness):
     def subagent_fields(self, name: str, subagent: SubagentFiles) -> dict[str, Any]:
         # One field that it does not expect, such as a list of tools, stops all of OpenCode.
         given = subagent.parsed.fields
-        fields: dict[str, Any] = {"mode": "subagent"}
+        fields: dict[str, Any] = {
+            "mode": given["mode"] if given.get("mode") in ("primary", "all") else "subagent"
+        }
         if re.fullmatch(r"[\w.-]+/\S+", str(given.get("model"))):
             fields["model"] = given["model"]
         rules = dict(section(given, "permission"))
@@ -120,8 +122,17 @@ class OpenCode(Harness):
         content = as_json({"mcp": section(config, "mcp")}).content
         servers = self.servers_in(_CONFIG, re.sub(rb"\{env:(\w+)\}", rb"${\1}", content))
         rules = _rules(config)
+        owned: dict[str, dict[str, str]] = {name: {} for name in servers}
+        for rule, verb in rules.items():
+            if owners := [name for name in servers if rule.startswith(_prefix(name))]:
+                owner = max(owners, key=len)
+                owned[owner][rule[len(_prefix(owner)) :]] = verb
+            elif verb != "allow":
+                self.out.notes.append(
+                    f"{_CONFIG}: the rule {rule}: {verb} names no one server's tools."
+                )
         return {
-            name: _with_rules(name, server, rules)
+            name: _with_rules(server, owned[name], rules.get(f"{name}*") or rules.get("*", "allow"))
             for name, server in servers.items()
             if name not in section(self.manifest, "subagent_servers")
         }
@@ -142,11 +153,8 @@ def _rules(config: dict[str, Any]) -> dict[str, str]:
     return rules
 
 
-def _with_rules(name: str, server: Server, rules: dict[str, str]) -> Server:
-    prefix = _prefix(name)
-    own = {rule[len(prefix) :]: verb for rule, verb in rules.items() if rule.startswith(prefix)}
-    usual = own.pop("*", None) or rules.get(f"{prefix[:-1]}*") or rules.get("*", "allow")
-    own = {tool: verb for tool, verb in own.items() if "*" not in tool}
+def _with_rules(server: Server, own: dict[str, str], otherwise: str) -> Server:
+    usual = own.pop("*", otherwise)
     return replace(
         server,
         tools=tuple(t for t, verb in own.items() if verb != "deny") if usual == "deny" else None,

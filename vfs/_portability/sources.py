@@ -4,7 +4,6 @@ import os
 import stat
 import unicodedata
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -15,6 +14,7 @@ from vfs._base import paths
 from vfs._base.limits import MAX_IMPORT_BYTES, MAX_IMPORT_FILES, Limits, check_file_size
 from vfs._portability.bundle import Blob
 from vfs.errors import InvalidInputError, LimitError, NotFoundError
+from vfs.formats import Problem
 
 _LITTER = {"__macosx", ".git", ".ds_store", "thumbs.db", "desktop.ini", "__pycache__"}
 _INSTALLED = {"node_modules", ".venv"}
@@ -54,11 +54,20 @@ class Source:
 
     def take(self, name: str) -> Blob:
         member = self.members[name]
-        check_file_size(name, member.size, self._limits)
         self._bytes += 0 if name in self.taken else member.size
         _check_totals(len(self.taken), self._bytes)
         self.taken.add(name)
         return Blob(member.read(), member.executable)
+
+    def drop_oversized(self, wanted: tuple[str, ...]) -> list[Problem]:
+        problems = []
+        for name, member in list(self.members.items()):
+            try:
+                check_file_size("It", member.size, self._limits)
+            except LimitError as error:
+                del self.members[name]
+                problems += [Problem(str(error), path=f"/{name}")] * name.startswith(wanted)
+        return problems
 
     def _add(self, name: str, member: _Member) -> None:
         name = unicodedata.normalize("NFC", name)
@@ -73,8 +82,10 @@ def open_source(location: Path, limits: Limits) -> Iterator[Source]:
     source = Source(limits)
     if location.is_dir():
         root = location.resolve()
-        # A harness's own folder is taken as if its project had been named.
-        prefix = f"{root.name}/" if root.name in _HARNESS_FOLDERS else ""
+        # A part of an agent is taken as if the whole had been named.
+        prefix = f"{root.name}/" if root.name in (*_HARNESS_FOLDERS, "skills", "subagents") else ""
+        if any(child.name.lower() == "skill.md" for child in root.iterdir()):
+            prefix = f"skills/{root.name}/"
         _walk(source, root, root, prefix, (root,))
         yield source
     elif not location.exists():
@@ -84,9 +95,9 @@ def open_source(location: Path, limits: Limits) -> Iterator[Source]:
     else:
         try:
             with zipfile.ZipFile(location) as archive:
-                _list_archive(source, archive, limits)
+                _list_archive(source, archive)
                 yield source
-        except (zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError) as error:
+        except (zipfile.BadZipFile, NotImplementedError, EOFError) as error:
             raise InvalidInputError(f"Cannot read {location}: {error}. Zip it again.") from None
 
 
@@ -122,19 +133,18 @@ def _walk(source: Source, root: Path, folder: Path, prefix: str, above: tuple[Pa
             source.notes.append(f"{name} is not an ordinary file or folder, so it was left out.")
 
 
-def _list_archive(source: Source, archive: zipfile.ZipFile, limits: Limits) -> None:
+def _list_archive(source: Source, archive: zipfile.ZipFile) -> None:
     infos = archive.infolist()
     _check_totals(len(infos), sum(info.file_size for info in infos))
     found = []
     for info in infos:
         name = _name_of(info)
-        if name.endswith("/") or any(map(_is_litter, name.split("/"))):
+        if name.endswith("/") or any(_is_litter(s) or s in _INSTALLED for s in name.split("/")):
             continue
         if name.startswith("/") or ".." in name.split("/") or name[1:3] == ":/":
             raise InvalidInputError(f"The archive's entry {name!r} leads outside it. Zip it again.")
         if info.flag_bits & 1:
             raise InvalidInputError("The archive is encrypted. Unpack it, and import the folder.")
-        check_file_size(name, info.file_size, limits)
         if stat.S_ISLNK(info.external_attr >> 16):
             source.notes.append(f"{name} is a link, so it was left out.")
         else:
@@ -148,8 +158,11 @@ def _list_archive(source: Source, archive: zipfile.ZipFile, limits: Limits) -> N
 
 def _unpack(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
     # Asking for the stated size bounds memory even when the statement is false.
-    with archive.open(info) as stream:
-        return stream.read(info.file_size + 1)
+    try:
+        with archive.open(info) as stream:
+            return stream.read(info.file_size + 1)
+    except Exception as error:  # each compression method has errors of its own
+        raise zipfile.BadZipFile(error) from None
 
 
 def _name_of(info: zipfile.ZipInfo) -> str:

@@ -95,9 +95,10 @@ def _conflict(path: str, edit: Edit, current: Entry | None) -> ConflictError:
     old, now = (side.content if side else None for side in (edit.old, current))
     since = diffs.unified(old, now, f"{path} when proposed", f"{path} now")
     shown = lines.clip(reveal(since), _CONFLICT_CHARS).rstrip()
+    advice = "Reject it, or edit and approve it" if edit.new else "Reject it"
     return ConflictError(
         f"{path} has changed in a way that conflicts with the proposal, so nothing was written. "
-        f"Reject it, or edit and approve it.\n{shown}",
+        f"{advice}.\n{shown}",
         path,
     )
 

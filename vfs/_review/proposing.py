@@ -7,14 +7,12 @@ from typing import NamedTuple
 from vfs._base import clock, paths
 from vfs._base.limits import MAX_REASON_CHARS, Limits
 from vfs._files.batches import Batch
-from vfs._files.draft import Draft, is_same
+from vfs._files.draft import Draft, RaceError, is_same
 from vfs._files.mounts import Mounted
 from vfs._review import records
 from vfs._review.records import DECIDED, PENDING, Edit, Record
 from vfs.errors import AccessDeniedError, LimitError
 from vfs.store import ABSENT, FILE, NO_CONTENT, Author, Change
-
-_TURNSTILE = "#turnstile"
 
 
 class Proposed(NamedTuple):
@@ -50,13 +48,19 @@ def propose(
     draft: Draft,
     mount: Mounted,
     changed: Sequence[str],
-    earlier: Sequence[Record],
+    own: Sequence[Record],
     author: Author,
     limits: Limits,
 ) -> Proposed:
-    """Store the changes, with the `earlier` proposals folded in, under a new id."""
+    """Store the changes, under a new id, folding in those of its `own` that they build on."""
+    earlier = overlapping(own, mount, changed)
     edits = _folded(draft, mount, changed, earlier)
     batch = Batch(mount)
+    # Two calls of one conversation must not both start a proposal for one file.
+    _take_turn(batch, records.conversation_key(author)[:2])
+    listed = records.keys(mount, f"{PENDING}/{records.conversation_key(author)}")
+    if set(listed) != {record.key for record in own}:
+        raise RaceError("This conversation's proposals changed in the meantime.")
     record, is_new = None, False
     if edits:
         record = Record(
@@ -70,7 +74,7 @@ def propose(
         _refuse_if_rejected(mount, record)
         twin = _twin(mount, record)
         if is_new := twin is None:
-            _keep_to_quota(batch, limits, replacing=len(earlier))
+            _keep_to_quota(batch, limits, earlier)
         else:
             record = replace(record, id=twin.id)
             records.save(batch, twin)  # so that deciding it meanwhile cannot miss this copy
@@ -119,7 +123,7 @@ def _joined_reasons(earlier: Sequence[Record], latest: str | None) -> str | None
 
 
 def _refuse_if_rejected(mount: Mounted, record: Record) -> None:
-    for past in records.of_conversation(mount, DECIDED, record.author, record.fingerprint):
+    for past in records.of_conversation(mount, DECIDED, record.author, records.gist(record.edits)):
         if past.status == "rejected":
             why = f": {past.verdict}" if past.verdict else "."
             raise AccessDeniedError(
@@ -137,15 +141,21 @@ def _twin(mount: Mounted, record: Record) -> Record | None:
     return None if left else twins[0]
 
 
-def _keep_to_quota(batch: Batch, limits: Limits, replacing: int) -> None:
-    if limits.pending_proposals is None or replacing:
+def _take_turn(batch: Batch, name: str) -> None:
+    """Change a marker, so that of two commits which read it at the same version only one lands."""
+    key = f"#turn/{name}"
+    found = batch.mount.store.read(batch.mount.space, [key], NO_CONTENT)
+    batch.expected[key] = found[0].version if found else ABSENT
+    batch.changes.append(Change(key, "update" if found else "create", FILE))
+
+
+def _keep_to_quota(batch: Batch, limits: Limits, replaced: Sequence[Record]) -> None:
+    if limits.pending_proposals is None:
         return
-    # Every counted proposal changes this one entry, so two cannot both take the last place.
+    _take_turn(batch, "quota")
     mount = batch.mount
-    found = mount.store.read(mount.space, [_TURNSTILE], NO_CONTENT)
-    batch.expected[_TURNSTILE] = found[0].version if found else ABSENT
-    batch.changes.append(Change(_TURNSTILE, "update" if found else "create", FILE))
-    waiting = {key.rpartition("-")[2] for key in records.keys(mount, PENDING)}
+    staying = set(records.keys(mount, PENDING)) - {record.key for record in replaced}
+    waiting = {key.rpartition("-")[2] for key in staying}
     if len(waiting) >= limits.pending_proposals:
         raise LimitError(
             f"{mount.path} has its limit of {limits.pending_proposals} proposals waiting. "

@@ -12,6 +12,7 @@ from vfs._files.batches import Batch
 from vfs._files.mounts import Mounted
 from vfs._files.session import Session, retrying
 from vfs._review import deciding, records, showing
+from vfs._review.rebasing import rebase
 from vfs._review.records import DECIDED, PENDING, Record, Status
 from vfs.errors import NotFoundError, ProposalClosedError
 from vfs.store._freshness import one_operation
@@ -79,6 +80,15 @@ class Proposal:
             return ""
         called_out = "".join(f"! {warning}\n" for warning in self.warnings)
         return called_out + showing.diff(self._mount, self._record)
+
+    @property
+    def conflicts(self) -> list[str]:
+        """The paths that have changed since in a way that cannot be merged."""
+        edits = {
+            self._mount.outer(e.path): e for e in self._record.edits if self.status == "pending"
+        }
+        current = self._session.committed.read(edits)
+        return [path for path, edit in edits.items() if rebase(edit, current.get(path)) is None]
 
     def approve(
         self,

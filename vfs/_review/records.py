@@ -7,12 +7,13 @@ That makes a decision and the change it approves one ordinary commit. A record's
 import hashlib
 import json
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from vfs._files.batches import Batch
 from vfs._files.mounts import Mounted
+from vfs._text import diffs, lines
 from vfs.store import ABSENT, FILE, FOLDER, Author, Change, Entry
 
 Status = Literal["pending", "approved", "rejected", "superseded", "withdrawn", "expired"]
@@ -70,14 +71,29 @@ def conversation_key(author: Author) -> str:
     return hashlib.sha256(owner.encode()).hexdigest()[:32]
 
 
-def fingerprint(author: Author, edits: Iterable[Edit]) -> str:
+def fingerprint(author: Author, edits: Sequence[Edit]) -> str:
     """Equal for the same change by the same agent for the same user."""
     digest = hashlib.sha256(json.dumps([author.org, author.agent, author.user]).encode())
     for edit in edits:
         sides = [side and (side.kind, len(side.content)) for side in (edit.old, edit.new)]
         digest.update(json.dumps([edit.path, edit.origin, sides]).encode())
         digest.update(b"".join(side.content for side in (edit.old, edit.new) if side))
-    return digest.hexdigest()[:32]
+    return gist(edits) + digest.hexdigest()[:24]
+
+
+def gist(edits: Iterable[Edit]) -> str:
+    """Equal for changes that add and remove the same lines, whatever else their files hold."""
+    digest = hashlib.sha256()
+    for edit in edits:
+        old, new = (
+            lines.split_bytes(side.content if side else b"") for side in (edit.old, edit.new)
+        )
+        digest.update(json.dumps([edit.path, edit.origin, edit.new and edit.new.kind]).encode())
+        for hunk in diffs.hunks(old, new):
+            digest.update(
+                repr((old[hunk.start : hunk.end], new[hunk.new_start : hunk.new_end])).encode()
+            )
+    return digest.hexdigest()[:16]
 
 
 def encode(record: Record) -> bytes:

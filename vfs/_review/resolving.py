@@ -2,7 +2,7 @@
 
 from vfs._review.queue import Proposal
 from vfs._review.rebasing import rebase
-from vfs._text import diffs, lines
+from vfs._text.merging import merge
 from vfs.store import ABSENT
 
 
@@ -19,17 +19,10 @@ def starting_points(proposal: Proposal) -> dict[str, tuple[bytes, int]]:
         current = proposal._session.committed.read([path]).get(path)
         if (merged := rebase(edit, current)) and merged.new:
             content = merged.new.content
+        elif current is None:
+            content = edit.new.content
         else:
-            content = _marked(current.content, edit.new.content) if current else edit.new.content
+            base = edit.old.content if edit.old else b""
+            content = merge(base, current.content, edit.new.content, marked=True) or current.content
         found[path] = (content, current.version if current else ABSENT)
     return found
-
-
-def _marked(now: bytes, proposed: bytes) -> bytes:
-    ours, theirs = (lines.split_bytes(side.removesuffix(b"\n") + b"\n") for side in (now, proposed))
-    parts, done = [], 0
-    for hunk in diffs.hunks(ours, theirs):
-        parts += [*ours[done : hunk.start], b"<<<<<<< now\n", *ours[hunk.start : hunk.end]]
-        parts += [b"=======\n", *theirs[hunk.new_start : hunk.new_end], b">>>>>>> proposed\n"]
-        done = hunk.end
-    return b"".join([*parts, *ours[done:]])

@@ -5,8 +5,10 @@ import shlex
 from collections.abc import Iterator
 
 from vfs._files.checking import kind_in
+from vfs._files.draft import is_same
 from vfs._files.mounts import Mounted
 from vfs._files.session import Session
+from vfs._review.rebasing import rebase
 from vfs._review.records import Edit, Record
 from vfs._text import diffs, lines
 from vfs._text.visible import reveal
@@ -33,7 +35,16 @@ def diff(mount: Mounted, record: Record) -> str:
 
 
 def warnings(session: Session, mount: Mounted, record: Record) -> list[str]:
-    found = [text for edit in record.edits for text in _warnings(session, mount, edit)]
+    """Of what approving it now would leave."""
+    found = []
+    current = session.committed.read([mount.outer(edit.path) for edit in record.edits])
+    for edit in record.edits:
+        now = current.get(path := mount.outer(edit.path))
+        if (merged := rebase(edit, now)) is None:
+            found.append(f"{path}: It has changed since, and approval will conflict.")
+        elif not is_same(now, edit.old):
+            found.append(f"{path}: It has changed since. Approval will merge the two changes.")
+        found += _warnings(session, mount, merged or edit)
     return [reveal(" ".join(text.splitlines())) for text in found]
 
 
@@ -97,6 +108,9 @@ def _is_looser(was: Server, now: Server) -> bool:
 
 def _new_powers(path: str, old: bytes | None, new: bytes) -> Iterator[str]:
     before, after = (read_subagent(path, content or b"").value for content in (old, new))
+    had = before.tools if before else None
+    if after and had is not None and (after.tools is None or set(after.tools) - set(had)):
+        yield "It gets more tools."
     for key in ("hooks", "mcpServers", "permissionMode", "allowed-tools"):
         was = before.fields.get(key) if before else None
         if after and after.fields.get(key) not in (None, was):

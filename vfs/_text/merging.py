@@ -11,10 +11,11 @@ class _Splice(NamedTuple):
     added: tuple[bytes, ...]
 
 
-def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+def merge(base: bytes, ours: bytes, theirs: bytes, *, marked: bool = False) -> bytes | None:
     """Combine two changes to `base`, or return `None` if they touch the same lines.
 
-    Where both add lines at one place, ours come first.
+    Where both add lines at one place, ours come first. With `marked`, each conflict is kept
+    instead, with both sides between marks as in git.
     """
     if theirs in (base, ours):
         return ours
@@ -28,19 +29,48 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     base_open, ours_open, theirs_open = (side[-1:] not in (b"", b"\n") for side in sides)
     original = lines.split_bytes(base + ending * base_open)
     mine = _splices(original, ours + ending * ours_open)
-    known = set(mine)
-    other = [s for s in _splices(original, theirs + ending * theirs_open) if s not in known]
+    other = _splices(original, theirs + ending * theirs_open)
 
     merged: list[bytes] = []
     done = 0
-    for splice in sorted([*mine, *other], key=lambda splice: splice[:2]):
-        if splice.start < done:
-            return None
-        merged += [*original[done : splice.start], *splice.added]
-        done = splice.end
+    for group in _overlapping(mine, other):
+        start, end = (
+            min(s.start for side in group for s in side),
+            max(s.end for side in group for s in side),
+        )
+        left, right = (_applied(original, start, end, side) for side in group)
+        if all(group) and start == end:  # one side may have made the other's addition and more
+            shorter, longer = sorted((left, right), key=len)
+            left = longer if longer[: len(shorter)] == shorter else left + right
+        elif all(group) and left != right:
+            if not marked:
+                return None
+            left = [b"<<<<<<< now\n", *left, b"=======\n", *right, b">>>>>>> proposed\n"]
+        merged += [*original[done:start], *(left if group[0] else right)]
+        done = end
     result = b"".join([*merged, *original[done:]])
     leave_open = theirs_open if ours_open == base_open else ours_open
     return result.removesuffix(ending) if leave_open else result
+
+
+def _overlapping(*sides: list[_Splice]) -> list[tuple[list[_Splice], list[_Splice]]]:
+    """Groups of splices that touch the same lines, or add at the same place."""
+    groups: list[tuple[list[_Splice], list[_Splice]]] = []
+    reach, last = 0, None
+    for splice, side in sorted((s, side) for side, own in enumerate(sides) for s in own):
+        if splice.start >= reach and splice[:2] != last:
+            groups.append(([], []))
+        groups[-1][side].append(splice)
+        reach, last = max(reach, splice.end), splice[:2]
+    return groups
+
+
+def _applied(original: list[bytes], start: int, end: int, splices: list[_Splice]) -> list[bytes]:
+    result = []
+    for splice in splices:
+        result += [*original[start : splice.start], *splice.added]
+        start = splice.end
+    return result + original[start:end]
 
 
 def _splices(original: list[bytes], content: bytes) -> list[_Splice]:

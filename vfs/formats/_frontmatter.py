@@ -147,8 +147,8 @@ def compose(fields: dict[str, Any], body: str) -> bytes:
 
     Dumper.add_representer(_Unquoted, plain)
     marked = {
-        key: _Unquoted(value) if key not in ("name", "description") and _is_bare(value) else value
-        for key, value in fields.items()
+        k: v if k in ("name", "description", "metadata") else _unquoted(v)
+        for k, v in fields.items()
     }
     header = yaml.dump(marked, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=10**6)
     return f"---\n{header}---\n{body}".encode()
@@ -158,5 +158,10 @@ class _Unquoted(str):
     pass
 
 
-def _is_bare(value: object) -> bool:
-    return isinstance(value, str) and re.fullmatch(r"true|false|\d+", value) is not None
+def _unquoted(value: object, key: object = None) -> object:
+    if isinstance(value, dict) and key not in ("env", "headers"):
+        return {name: _unquoted(item, name) for name, item in value.items()}
+    if isinstance(value, list) and key != "args":
+        return [_unquoted(item) for item in value]
+    is_bare = isinstance(value, str) and re.fullmatch(r"true|false|(0|[1-9]\d*)(\.\d+)?", value)
+    return _Unquoted(value) if is_bare else value

@@ -32,7 +32,7 @@ def parse(text: str, findings: Findings, example: str) -> tuple[Any, dict[Locati
     plain = _TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, text))
     key_lines = _locate(plain, findings)
     try:
-        return json.loads(plain), key_lines
+        return json.loads(plain, parse_constant=int), key_lines
     except json.JSONDecodeError as error:
         at_end = not plain[error.pos :].strip()
         line = plain.rstrip().count("\n") + 1 if at_end else error.lineno
@@ -45,7 +45,7 @@ def parse(text: str, findings: Findings, example: str) -> tuple[Any, dict[Locati
         message = f"This is not valid JSON{'' if at_end else f' at column {error.colno}'}. {cause}."
         raise findings.fatal(message, line, dotted(near[-1]) if near else None, example) from None
     except ValueError:
-        raise findings.fatal("A number in it has too many digits.") from None
+        raise findings.fatal("A number in it is NaN, Infinity or too long.") from None
 
 
 def dotted(location: Location) -> str:

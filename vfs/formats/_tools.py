@@ -18,6 +18,8 @@ _LOCAL = '{"command": "npx", "args": ["-y", "some-server"]}'
 _WHOLE = f'{{"mcpServers": {{"docs": {_REMOTE}}}}}'
 _LISTED = '{"name": "search", "mcp_server_url": "https://example.com/mcp"}'
 
+_TWICE = "It is given twice under different spellings, and harnesses would disagree. Keep one."
+
 # Keys are compared without case, spaces, hyphens or underscores.
 _CONTAINERS = ("mcpservers", "servers", "mcp")
 _TRANSPORTS = {"stdio": "stdio", "local": "stdio", "sse": "sse", "ws": "ws", "websocket": "ws"}
@@ -48,6 +50,16 @@ def _squashed(key: str) -> str:
     return re.sub(r"[\s_-]", "", key.lower())
 
 
+def _is_server(value: object) -> bool:
+    return isinstance(value, dict) and any(
+        isinstance(value.get(k), str) for k in ("command", "url")
+    )
+
+
+def _is_near(key: str, meant: str) -> bool:
+    return bool(difflib.get_close_matches(_squashed(key)[:60], [meant], 1, 0.8))
+
+
 class _Reader:
     def __init__(self, findings: Findings, content: bytes) -> None:
         self._findings = findings
@@ -66,14 +78,26 @@ class _Reader:
         data = self._data
         if not isinstance(data, dict):
             raise self._findings.fatal("It must be one JSON object.", example=_WHOLE)
-        containers = [key for key in data if _squashed(key) in _CONTAINERS]
+        containers = [
+            key for key in data if _squashed(key) in _CONTAINERS and not _is_server(data[key])
+        ]
         servers: dict[str, Server] = {}
         if is_listed := isinstance(data.get("tools"), list):
             servers |= self._listed_tools(data["tools"], data.get("interrupt_config"))
         for key in containers:
-            servers |= self._named_servers((key,), data[key])
-        if not containers and not is_listed:
-            bare = {k: v for k, v in data.items() if not k.startswith("$") and k != "inputs"}
+            found = self._named_servers((key,), data[key])
+            for name in sorted(found.keys() & servers.keys()):
+                self.report("error", (key, name), _TWICE, _WHOLE)
+            servers |= found
+        bare = {k: v for k, v in data.items() if not k.startswith("$") and k != "inputs"}
+        if containers or is_listed:
+            for key in (key for key in bare if _is_server(bare[key])):
+                self.report("warning", (key,), "It is not used. Put it inside mcpServers.")
+        elif typo := next(
+            (k for k in bare if _is_near(k, "mcpservers") and not _is_server(bare[k])), None
+        ):
+            self.report("error", (typo,), "Did you mean mcpServers?", _WHOLE)
+        else:
             servers |= self._named_servers((), bare)
         return ToolsConfig(servers)
 
@@ -146,6 +170,10 @@ class _ServerReader:
         self._extra = {k: v for k, v in settings.items() if _squashed(k) not in _STANDARD}
 
     def server(self) -> Server | None:
+        for key, value in self._settings.items():
+            standard = _STANDARD.get(_squashed(key))
+            if standard and value is not None and value != self._value(standard):
+                self._reader.report("error", (*self._at, key), _TWICE, _LOCAL)
         if (server := self._connection()) is None:
             return None
         tools = self._texts("tools", '["search", "fetch"]') if "tools" in self._keys else None
