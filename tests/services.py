@@ -10,6 +10,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 # Outside the checkout, because Postgres runs as another user when the tests run as root.
@@ -121,6 +122,32 @@ class Postgres:
         return done.stdout.strip() if check else done
 
 
+@contextmanager
+def pgbouncer(postgres):
+    """Gives a URL of that server through PgBouncer, in transaction mode."""
+    folder, port = private_folder("vfs-pgbouncer-"), free_port()
+    (folder / "users").write_text(f'"admin" "{postgres.password}"\n')
+    (folder / "ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\n"
+        f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_file = users\n"
+        "auth_type = scram-sha-256\npool_mode = transaction\ndefault_pool_size = 3\n"
+    )
+    with (folder / "log").open("w") as output:
+        command = [find_program("pgbouncer"), "ini"]
+        process = subprocess.Popen(command, cwd=folder, stderr=output, **unprivileged())
+    try:
+        deadline = time.monotonic() + 60
+        while "process up" not in (log := (folder / "log").read_text()):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"PgBouncer did not start:\n{log}")
+            time.sleep(0.02)
+        yield postgres.url.replace(f":{postgres.port}/", f":{port}/")
+    finally:
+        process.kill()
+        process.wait()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 class Minio:
     """An S3 server of our own, with one bucket."""
 
@@ -198,4 +225,6 @@ class Minio:
 
 
 if __name__ == "__main__":
-    install_missing({"initdb": "postgresql", "minio": "minio-server", "rg": "ripgrep"})
+    install_missing(
+        {"initdb": "postgresql", "minio": "minio-server", "rg": "ripgrep", "sqlite3": "sqlite"}
+    )

@@ -15,7 +15,7 @@ from sqlalchemy.util import greenlet_spawn
 
 from vfs._base.threads import calling_loop, running_loop
 from vfs.backends._sql.dialect import Connection, Row
-from vfs.errors import ConfigurationError
+from vfs.errors import ConfigurationError, InvalidInputError
 from vfs.store import Rows
 
 T = TypeVar("T")
@@ -46,6 +46,9 @@ class EngineConnection:
         self._dispatch(step)
 
     def select(self, sql: str) -> Rows:
+        if ";" in sql.rstrip("; \t\r\n"):  # some drivers would run what follows, and it could write
+            raise InvalidInputError("On an engine, give one statement with no semicolon in it.")
+
         def step() -> Rows:
             with closing(self._borrowed.connection.cursor()) as cursor:
                 cursor.execute(sql)

@@ -1,3 +1,4 @@
+import secrets
 import subprocess
 from pathlib import Path
 
@@ -5,6 +6,8 @@ import pytest
 import sqlalchemy
 
 import vfs
+from tests.services import pgbouncer
+from vfs.backends import SqlStore
 from vfs.testing import StoreTests
 
 
@@ -19,6 +22,23 @@ class TestSqlStore(StoreTests):
         if url.get_backend_name() == "sqlite":
             return lambda: files_like(Path(url.database))
         return lambda: dump(request.getfixturevalue("postgres"), url.query["schema"])
+
+
+class TestPostgresBehindPgBouncer(StoreTests):
+    edits_per_process = 10
+
+    @pytest.fixture
+    def store(self, bouncer):
+        store = SqlStore(f"{bouncer}?pgbouncer=true", schema=f"s{secrets.token_hex(6)}")
+        yield store
+        store.close()
+
+
+@pytest.fixture(scope="module")
+def bouncer(postgres, program):
+    program("pgbouncer")
+    with pgbouncer(postgres) as url:
+        yield url
 
 
 class TestS3Store(StoreTests):

@@ -29,8 +29,8 @@ class _Sighting(NamedTuple):
 
 class Recollection:
     def __init__(self) -> None:
-        #: Proposals whose verdict the agent has not heard.
-        self.awaiting: set[str] = set()
+        #: Proposals whose verdict the agent has not heard, and the mount point of each.
+        self.awaiting: dict[str, str] = {}
         self._seen: dict[str, _Sighting] = {}
 
     def saw(self, path: str, entry: Entry | None) -> None:

@@ -92,7 +92,8 @@ class AgentSession(Session):
         changed = proposing.without_implied_folders(draft, batches.changed_paths(draft))
         if not changed:
             waiting = filter(None, map(pending.proposal_for, draft.staged))
-            outcome.proposal_ids = list({record.id: None for record in waiting})
+            points = {record.id: record.mount for record in waiting}
+            outcome.proposal_ids, outcome.proposed_in = list(points), list(points.values())
             return outcome
 
         held = []
@@ -142,6 +143,7 @@ class AgentSession(Session):
         outcome.replaced_ids += [old.id for old in earlier]
         if record is not None:
             outcome.proposal_ids.append(record.id)
+            outcome.proposed_in.append(mount.path)
             if is_new:
                 self._announce(Proposal(Session(self.settings), mount, record))
 

@@ -133,8 +133,10 @@ class AgentView:
 
     def proposals(self) -> list[Proposal]:
         """This conversation's, oldest first, but for those that later ones replaced."""
-        found = [*self._proposals(records.PENDING), *self._proposals(records.DECIDED)]
-        self._awaiting.difference_update(p.id for p in found if p.status != "pending")
+        decided = self._proposals(records.DECIDED)
+        for proposal in decided:
+            self._awaiting.pop(proposal.id, None)
+        found = [*self._proposals(records.PENDING), *decided]
         return sorted((p for p in found if p.status != "superseded"), key=lambda p: p.at)
 
     def has_conflict(self, path: str) -> bool:
@@ -144,11 +146,15 @@ class AgentView:
         """Decisions that the agent has not been told of. Each is given once."""
         if not self._awaiting:
             return []
-        decided = [p for p in self._proposals(records.DECIDED) if p.id in self._awaiting]
-        for proposal in decided:
-            self._awaiting.discard(proposal.id)
-            self._awaiting.update(filter(None, [proposal.successor]))
-        return [proposal for proposal in decided if proposal.status != "superseded"]
+        session, decided = self.session, []
+        for mount in (m for m in session.mounts if m.path in self._awaiting.values()):
+            for record in records.decided_among(mount, session.author(), self._awaiting):
+                self._awaiting.pop(record.id, None)
+                if record.successor:
+                    self._awaiting[record.successor] = mount.path
+                else:
+                    decided.append(Proposal(session, mount, record))
+        return decided
 
     def _proposals(self, folder: str) -> list[Proposal]:
         session = self.session
@@ -161,6 +167,8 @@ class AgentView:
 
     def _change(self, plan: Plan[T], reason: str | None) -> Outcome[T]:
         outcome = self.session.change(plan, reason)
-        self._awaiting.difference_update(outcome.replaced_ids)
-        self._awaiting.update(outcome.proposal_ids)
+        for replaced in outcome.replaced_ids:
+            self._awaiting.pop(replaced, None)
+        for proposal_id, mount_point in zip(outcome.proposal_ids, outcome.proposed_in, strict=True):
+            self._awaiting[proposal_id] = mount_point
         return outcome

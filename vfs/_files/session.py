@@ -42,6 +42,7 @@ class Outcome(Generic[T]):
     versions: dict[str, int] = field(default_factory=dict)  # of the commits, by mount point
     warnings: list[Problem] = field(default_factory=list)
     proposal_ids: list[str] = field(default_factory=list)  # what waits for approval instead
+    proposed_in: list[str] = field(default_factory=list)  # the mount point of each of those
     replaced_ids: list[str] = field(default_factory=list)  # the proposals that it took the place of
 
 

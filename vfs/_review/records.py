@@ -7,7 +7,7 @@ That makes a decision and the change it approves one ordinary commit. A record's
 import hashlib
 import json
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -151,6 +151,12 @@ def of_conversation(
 ) -> list[Record]:
     found = load(mount, f"{folder}/{conversation_key(author)}", containing)
     return sorted(found, key=lambda record: record.at)
+
+
+def decided_among(mount: Mounted, author: Author, ids: Container[str]) -> list[Record]:
+    listed = keys(mount, f"{DECIDED}/{conversation_key(author)}")
+    wanted = [key for key in listed if key.rpartition("-")[2] in ids]
+    return list(map(decode, mount.store.read(mount.space, wanted))) if wanted else []
 
 
 def with_id(mount: Mounted, folder: str, proposal_id: str) -> list[Record]:

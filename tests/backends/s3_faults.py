@@ -1,0 +1,83 @@
+"""A boto3 client for the test's own server that can count, fail and pause requests."""
+
+import re
+
+from botocore.exceptions import ClientError, ReadTimeoutError
+
+import vfs
+from vfs.backends import S3Store
+
+
+class Crash(BaseException):
+    """The process is gone: nothing catches this, and nothing more is sent."""
+
+
+def timeout():
+    return ReadTimeoutError(endpoint_url="the test's server")
+
+
+def status(number, code):
+    return ClientError(
+        {"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": number}}, "S3"
+    )
+
+
+class Client:
+    def __init__(self, minio):
+        self._real = minio.new_client()
+        self.meta = self._real.meta
+        self.requests = []
+        self._faults = []
+        self.crash_after = None
+
+    def on(self, pattern, *faults):
+        """Each fault takes one matching request, as a function that would send it."""
+        self._faults += [(pattern, fault) for fault in faults]
+
+    @property
+    def is_spent(self):
+        return not self._faults
+
+    def __getattr__(self, method):
+        def request(**arguments):
+            name = f"{method} {arguments.get('Key', arguments.get('Prefix'))}"
+            if self.crash_after is not None and len(self.requests) >= self.crash_after:
+                raise Crash
+            self.requests.append(name)
+
+            def send(**changes):
+                changed = {k: v for k, v in {**arguments, **changes}.items() if v is not None}
+                return getattr(self._real, method)(**changed)
+
+            if found := next((f for f in self._faults if re.search(f[0], name)), None):
+                self._faults.remove(found)
+                return found[1](send)
+            return send()
+
+        return request
+
+
+def fail(error):
+    def fault(send):
+        raise error
+
+    return fault
+
+
+def land_then(error):
+    def fault(send):
+        send()
+        raise error
+
+    return fault
+
+
+def pause_for(action):
+    return lambda send: (action(), send())[1]
+
+
+def machine(minio, url, **options):
+    """A workspace with a replica and a client of its own."""
+    client = Client(minio)
+    store = S3Store(url + "&cache=none&timeout=2", client=client)
+    return vfs.connect(store, **{"review": False, **options}), client

@@ -1,0 +1,156 @@
+import multiprocessing
+import os
+import signal
+from datetime import timedelta
+
+import pytest
+
+import vfs
+from vfs import errors
+from vfs._operations import migrating
+from vfs.agent_tools import Toolkit
+from vfs.backends import SqlStore
+
+
+@pytest.fixture(autouse=True)
+def small_steps(monkeypatch):
+    monkeypatch.setattr(migrating, "_STEP", 4)
+
+
+def populate(url):
+    old = vfs.connect(url, org="other")
+    for text in (b"1", b"12", b"3"):
+        old.fs.pipe("/pruned", text)
+    vfs.admin(url).gc(history=timedelta(0))
+    with vfs.connect(url, org="acme", user="dana") as ws:
+        ws.fs.pipe(
+            {f"/many/{n}": b"%d" % n for n in range(450)} | {"/big": bytes(range(256)) * 900}
+        )
+        for n in range(9):
+            ws.fs.pipe_file("/big", b"sk-1 %d" % n, "append", reason="台北")
+        ws.fs.mv("/many/1", "/user/1"), ws.fs.mv("/many/2", "/moved"), ws.fs.mkdir("/empty")
+        ws.redact("/", "sk-1")
+        tools = Toolkit(ws, "c-1")
+        tools.call("read", path="/moved")
+        for path in ("/scratch/a", "/scratch/a", "/a", "/b", "/user/c"):
+            tools.call("append", path=path, content="x\n")
+        first, second, _ = ws.review.pending()
+        first.approve(), second.reject("No")
+    return ws
+
+
+def state(url):
+    """All that users can see, through the API and not the migration's own stream."""
+    found = {"spaces": [info[:6] for info in vfs.admin(url).spaces()]}
+    for org in ("acme", "other"):
+        ws = vfs.connect(url, org=org, user="dana")
+        tools, history = Toolkit(ws, "c-1"), ws.history()
+        some = [v for v in history if v.action != "delete" and not v.path.startswith("/many")]
+        found[org] = [
+            ws.fs.find("/", withdirs=True, detail=True),
+            ws.fs.cat(ws.fs.find("/")),
+            history,
+            [ws.fs.cat_file(v.path, version=v.version) for v in some],
+            [(p.id, p.at, p.diff) for p in ws.review.pending()],
+            tools.call("proposals").text,
+            tools.call("grep", pattern="x", path="/scratch").text,
+            ws.store.read_counts(vfs.Space.of_agent(org, "default")),
+        ]
+    return found
+
+
+def migrate_until_killed(source, target, steps):
+    def die(done, total, seen=[]):  # noqa: B006
+        seen.append(done)
+        if len(seen) == steps:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: vfs.admin(source).migrate(target, progress=die)
+    )
+    child.start(), child.join()
+    assert child.exitcode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_sqlite_to_postgres_to_s3_and_back(sqlite_url, postgres_url, s3_url, tmp_path, killed):
+    populate(sqlite_url)
+    expected, source = state(sqlite_url), sqlite_url
+    assert expected["acme"][-1][0][:2] == ("/moved", 1)
+    for target in (postgres_url, s3_url, tmp_path / "back.db"):
+        for steps in (1, 2) if killed else ():
+            migrate_until_killed(source, target, steps)
+        vfs.admin(source).migrate(target)
+        assert state(target) == expected and vfs.admin(target).verify() == []
+        assert vfs.admin(source).migrate(target).commits == 0
+        source = target
+
+
+def test_a_rerun_copies_what_is_new_and_what_was_erased(any_url, tmp_path):
+    ws = populate(source := tmp_path / "source.db")
+    admin = vfs.admin(source)
+    admin.migrate(any_url)
+    ws.fs.pipe("/new", b"key-2")
+    assert admin.migrate(any_url).commits == 1
+    ws.redact("/new", "key-2")
+    admin.purge("other")
+    report = admin.migrate(any_url)
+    assert (report.recopied, report.purged) == (1, 1) and state(any_url) == state(source)
+
+
+def test_a_target_that_has_diverged_is_refused_and_can_be_copied_back(url, tmp_path):
+    ws, copy = vfs.connect(source := tmp_path / "source.db"), vfs.connect(url)
+    ws.fs.pipe("/a", b"1")
+    vfs.admin(source).migrate(url)
+    copy.fs.pipe("/a", b"2")
+    with pytest.raises(errors.ConflictError, match="diverged"):
+        vfs.admin(source).migrate(url)
+    assert vfs.admin(url).migrate(source).commits == 1
+    ws.fs.pipe("/a", b"ours"), copy.fs.pipe("/a", b"theirs")
+    with pytest.raises(errors.ConflictError, match="diverged"):
+        vfs.admin(source).migrate(url)
+    assert copy.fs.cat("/a") == b"theirs"
+
+
+def test_one_org_and_a_mistaken_source(sqlite_url, tmp_path):
+    populate(sqlite_url)
+    vfs.admin(sqlite_url).migrate(backup := tmp_path / "backup.db", org="other")
+    for source, error in ((tmp_path / "typo.db", FileNotFoundError), (backup, ValueError)):
+        with pytest.raises(error):
+            vfs.admin(source).migrate(backup)
+    assert vfs.admin(backup).orgs() == ["other"]
+
+
+def test_a_bad_copy_is_noticed(sqlite_url, tmp_path, monkeypatch):
+    vfs.connect(sqlite_url).fs.pipe("/a", b"right")
+    target = SqlStore(f"sqlite:///{tmp_path}/copy.db")
+    ingest = target.ingest
+
+    def garbling(info, pieces, *rest, **options):
+        wrong = (p._replace(deltas=[d._replace(data=b"wrong") for d in p.deltas]) for p in pieces)
+        ingest(info, wrong, *rest, **options)
+
+    monkeypatch.setattr(target, "ingest", garbling)
+    with pytest.raises(errors.StoreError, match="differs"):
+        vfs.admin(sqlite_url).migrate(target)
+
+
+@pytest.mark.parametrize(
+    ("harm", "said"),
+    [
+        ("DELETE FROM {entries} WHERE path = '/d/a'", "Version 3 of /d/a is damaged"),
+        ("DELETE FROM {entries} WHERE path = '/d'", "folder that should hold it"),
+        (
+            "UPDATE {entries} SET content = substr(content, 1, 1) WHERE path = '/d/a'",
+            "should hold 2",
+        ),
+        ("UPDATE {changes} SET replaced = substr(replaced, 1, 1)", "Version 1 of /d/a is damaged"),
+        ("DELETE FROM {commits} WHERE version = 2", "commits between 1 and 3"),
+        ("UPDATE {spaces} SET size = 7", "its total says 7"),
+    ],
+)
+def test_verify_says_what_is_damaged(ws, harm, said):
+    for text in (b"11", b"22", b"33"):
+        ws.fs.pipe("/d/a", text)
+    ws.store._database.query(harm)
+    assert said in " ".join(damage.problem for damage in vfs.admin(ws.store).verify())
