@@ -22,7 +22,7 @@ def run(folder, *arguments):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_print_what_they_say(page, tmp_path):
     code = examples(page)
-    assert run(tmp_path, "-c", code).splitlines() == re.findall(r"^# ?> ?(.*)", code, re.MULTILINE)
+    assert run(tmp_path, "-c", code).splitlines() == re.findall(r"^# -> (.*)", code, re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
