@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from decimal import Decimal
 
 import click
@@ -21,12 +22,15 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 @click.pass_obj
 def migrate(given: Globals, source: str, target: str, org: str | None, as_json: bool) -> None:
     """Copy a store, with its history, to another. Run it again to copy what is new."""
+    org = org or given.named_org
     with progress("Copying") as advance:
-        report = vfs.admin(source).migrate(target, org=org or given.named_org, progress=advance)
+        report = vfs.admin(source).migrate(target, org=org, progress=advance)
     if as_json:
         show_json(report)
         return
     show(f"Copied {report.commits} commits and verified {report.spaces} spaces.")
+    if org is not None:
+        show(f"That is only the org {org!r}.")
     if report.recopied or report.purged:
         show(f"After erasures, copied {report.recopied} spaces afresh and purged {report.purged}.")
 
@@ -38,6 +42,8 @@ def verify(given: Globals, as_json: bool) -> None:
     """Read the whole store, or --org, and say what is damaged."""
     with progress("Verifying") as advance:
         found = given.admin.verify(given.named_org, progress=advance)
+    if not found and not given.admin.spaces(given.named_org):
+        raise click.ClickException("There is nothing to verify. Check the store's URL and the org.")
     if as_json:
         show_json(found)
     elif found:
@@ -59,8 +65,9 @@ def sql(given: Globals, query: str, as_csv: bool, as_json: bool) -> None:
     columns, found = given.admin.sql(query)
     rows = [[_cell(value) for value in row] for row in found]
     if as_json:
-        names = [f"{c}_{i + 1}" if c in columns[:i] else c for i, c in enumerate(columns)]
-        show_json([dict(zip(names, row, strict=True)) for row in rows])
+        if len(set(columns)) < len(columns):
+            raise click.ClickException("Two columns have one name. Rename one with AS.")
+        show_json([dict(zip(columns, row, strict=True)) for row in rows])
     elif as_csv:
         text = io.StringIO()
         csv.writer(text).writerows([_inert(cell) for cell in row] for row in (columns, *rows))
@@ -75,6 +82,10 @@ def sql(given: Globals, query: str, as_csv: bool, as_json: bool) -> None:
 def _cell(value: object) -> object:
     if isinstance(value, bytes | memoryview):
         return bytes(value).hex()
+    if isinstance(value, list | tuple):
+        return [_cell(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
     if isinstance(value, Decimal) and value.is_finite():
         return int(value) if value == int(value) else float(value)
     return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -19,15 +19,15 @@ pytest.register_assert_rewrite("vfs.testing")
 def missing(what):
     if os.environ.get("CI"):
         pytest.fail(f"{what} is not installed, and CI may not skip it")
-    pytest.skip(f"{what} is not installed")
+    pytest.skip(what)
 
 
-def pytest_collection_modifyitems(items):
-    """Report all the tests that need an absent server as one skip."""
-    for word, server in (("postgres", Postgres), ("s3", Minio)):
-        if not os.environ.get("CI") and not server.is_available():
-            needing = [item for item in items if word in item.nodeid.lower()]
-            items[:] = [item for item in items if word not in item.nodeid.lower()] + needing[:1]
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", ())
+    if names := sorted({report.longrepr[2].removeprefix("Skipped: ") for report in skipped}):
+        terminalreporter.write_line(
+            f"Skipped the tests that need {', '.join(names)}: not installed."
+        )
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ def program():
 @pytest.fixture(scope="session")
 def postgres():
     if not Postgres.is_available():
-        missing("Postgres (so all of its tests are skipped)")
+        missing("Postgres")
     with Postgres() as server:
         yield server
 
@@ -61,7 +61,7 @@ def read_counts_stay_in_their_test():
 @pytest.fixture(scope="session")
 def minio():
     if not Minio.is_available():
-        missing("MinIO (so all of S3's tests are skipped)")
+        missing("MinIO")
     with Minio() as server:
         yield server
 

@@ -145,7 +145,7 @@ class Admin:
                 and agent_id in (None, space.agent)
                 and user_id in (None, space.user)
             ):
-                self.store.purge(space)
+                self.store.purge(space, clock.now())
                 purged.append(space)
                 continue
             if space.org in (org, ""):

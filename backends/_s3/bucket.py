@@ -1,5 +1,6 @@
 """The few S3 requests that the store makes, with boto3's errors turned into ours."""
 
+import contextvars
 import itertools
 import random
 import secrets
@@ -219,7 +220,9 @@ class _NotImplementedError(StoreError):
 
 def in_parallel(work: Callable[[Any], T], items: Any) -> list[T]:
     with ThreadPoolExecutor(PARALLEL) as pool:
-        return list(pool.map(work, items))
+        # Each gets the caller's context, which says when the operation began.
+        jobs = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
+        return [job.result() for job in jobs]
 
 
 def _response(error: Exception) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from vfs.store import Piece
 #: For this long, a log that was found to be ours is trusted not to have been deleted and remade.
 TRUST_SECONDS = 1.0
 _FAR_BEHIND = 8  # slots
+_LISTED = 4
 _PACK_RACES = 5
 
 
@@ -61,20 +62,27 @@ class Log:
                 return
             began = time.monotonic()
             self._settle()
-            later = self._look_ahead() if began - self._ours_at > TRUST_SECONDS else None
-            if later != []:
-                self._read_on(later or [])
+            if began - self._ours_at <= TRUST_SECONDS:
+                self._read_on([])
+            elif later := self._look_ahead():
+                self._read_on(later)
+                if len(later) >= _LISTED - 1:  # there may be more, even beyond a missing slot
+                    self._read_on(self._look_ahead())
             self.reached, self._current_at = self.position().slot, began
 
-    def _look_ahead(self) -> list[str] | None:
+    def _look_ahead(self) -> list[str]:
         """One listing shows both that our last slot is still there, and what follows it."""
         began, at = time.monotonic(), self.position()
-        if not at.slot:
-            return None
-        listed = self.bucket.first_keys(f"{self.folder}log/", self.key(at.slot - 1), 3)
-        if listed.pop(self.key(at.slot), None) != at.etag and self.id_in(at.slot) != at.id:
+        listed = self.bucket.first_keys(
+            f"{self.folder}log/", self.key(max(0, at.slot - 1)), _LISTED
+        )
+        if (
+            at.slot
+            and listed.pop(self.key(at.slot), None) != at.etag
+            and self.id_in(at.slot) != at.id
+        ):
             self.replica.advance(self.name, at, Position(), Header("snapshot"), ())
-            return list(listed) or None
+            return self._look_ahead()
         self._ours_at = began
         return list(listed)
 
@@ -84,7 +92,8 @@ class Log:
             key = self.key(at.slot + 1)
             if (found := self.bucket.get(key)) is None:
                 if any(other > key for other in listed):
-                    raise DamagedObjectError(f"The object {key} is missing. Restore it.")
+                    self.distrust()
+                    raise DamagedObjectError(f"The object {key} is missing. {objects.RESTORE}")
                 return
             header, pieces = objects.decode(key, found.body)
             is_erased = header.kind in ("stub", "snapshot")

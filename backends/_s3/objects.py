@@ -15,6 +15,7 @@ from vfs.errors import StoreError
 from vfs.store import Author, Delta, Piece, ReadCount, Space, SpaceInfo
 
 FORMAT_VERSION = 1
+RESTORE = "Put back a good version of it, or migrate a backup to a new prefix."
 
 
 class Pack(NamedTuple):
@@ -103,6 +104,4 @@ def _reading(key: str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, zlib.error, ValueError, TypeError, KeyError, IndexError):
-        raise DamagedObjectError(
-            f"The object {key} is damaged. Restore it from a backup."
-        ) from None
+        raise DamagedObjectError(f"The object {key} is damaged. {RESTORE}") from None

@@ -1,6 +1,5 @@
 """The S3 store. Reads follow the log and ask the replica; writes go through `writing`."""
 
-import hashlib
 import json
 import os
 import secrets
@@ -17,7 +16,7 @@ from vfs.backends._s3 import objects, packing, writing
 from vfs.backends._s3.auditing import damage_in
 from vfs.backends._s3.bucket import Bucket, ContendedError, PreconditionError, in_parallel
 from vfs.backends._s3.log import Log
-from vfs.backends._s3.objects import FORMAT_VERSION, Header
+from vfs.backends._s3.objects import FORMAT_VERSION, DamagedObjectError, Header
 from vfs.backends._s3.replica import BrokenReplicaError, Replica
 from vfs.backends._sql import erasing
 from vfs.backends._sql.database import Session
@@ -38,6 +37,7 @@ from vfs.store import (
     Store,
     operation_began,
 )
+from vfs.store._freshness import one_operation
 
 T = TypeVar("T")
 
@@ -159,7 +159,7 @@ class S3Store(Store):
 
     def _log(self, space: Space, *, writing: bool = False) -> Log:
         self._open(writing=writing)
-        return self._named(hashlib.sha256(json.dumps(space).encode()).hexdigest()[:32])
+        return self._named(space.digest())
 
     def _mending(self, work: Callable[[], T]) -> T:
         for _ in range(_TRIES):
@@ -240,16 +240,22 @@ class S3Store(Store):
         if log.position().slot < log.reached:
             raise StoreError("The replica was deleted during the copy. Run it again.")
 
+    @one_operation
     def spaces(self, org: str | None = None) -> Sequence[SpaceInfo]:
-        return self._ask(self._all_logs(), lambda replica: replica.spaces(org))
+        def matters(log: Log) -> bool:
+            """Damage to another org's log is no reason to fail."""
+            try:
+                self._ask([log], lambda replica: None)
+            except DamagedObjectError:
+                return (space := log.position().space) is None or org in (None, space.org)
+            return True
+
+        logs = self._all_logs()
+        wanted = [log for log, keep in zip(logs, in_parallel(matters, logs), strict=True) if keep]
+        return self._ask(wanted, lambda replica: replica.spaces(org))
 
     def select(self, sql: str) -> Rows:
-        logs = self._all_logs()
-        self._ask(logs, lambda replica: None)
-        try:
-            return self._open().select(sql)
-        except BrokenReplicaError as error:  # far more likely, the query is wrong
-            raise StoreError(str(error).replace(self._open().url, self.url)) from None
+        return self._ask(self._all_logs(), lambda replica: replica.select(sql))
 
     def identity(self) -> tuple[str, int]:
         self._open()
@@ -257,11 +263,9 @@ class S3Store(Store):
         return self._id, FORMAT_VERSION
 
     def damage(self) -> Sequence[str]:
-        replica = self._open()
-        replica.destroy()  # so that all which is checked afterwards comes from the bucket
         logs = self._all_logs()
-        for log in logs:
-            log.distrust()
+        if self._mending(self._open().damage):
+            self._open().destroy()  # it is only a cache
         return [problem for log in logs for problem in damage_in(log)]
 
     # Writing
@@ -329,7 +333,14 @@ class S3Store(Store):
     def anonymise(self, space: Space, org: str, user: str | None) -> int:
         return self._erase(space, erasing.anonymise, org, user)
 
-    def purge(self, space: Space) -> None:
+    def purged_at(self, space: Space) -> int:
+        self._open()
+        found = self._bucket.get(f"purged/{space.digest()}")
+        return int(found.body.read()) if found else 0
+
+    def purge(self, space: Space, at: int) -> None:
+        self._open(writing=True)
+        self._bucket.put(f"purged/{space.digest()}", b"%d" % at)
         self._erase(space, erasing.purge)
 
     def prune(self, space: Space, before: int) -> int:

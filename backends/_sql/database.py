@@ -22,7 +22,7 @@ from vfs.backends._sql.dialect import (
 )
 from vfs.backends._sql.engines import EnginePool
 from vfs.backends._sql.pool import Pool
-from vfs.errors import StoreUnavailableError, VfsError
+from vfs.errors import InvalidInputError, StoreUnavailableError, VfsError
 from vfs.store import Rows, Space
 
 T = TypeVar("T")
@@ -33,6 +33,7 @@ IS_OWNER = "org = :org AND scope = :scope AND agent = :agent AND user_id = :user
 SPACE_ID = f"(SELECT id FROM {{spaces}} WHERE {IS_OWNER})"
 
 _NONE: Parameters = {}
+_QUERY_FAULT = "The query, which may only read, failed"
 _LISTS = ("paths", "pages")
 _ENGINE_ATTEMPTS = 32  # an application's pool may hold many connections that a restart killed
 
@@ -78,18 +79,23 @@ class Session:
         try:
             for statement in dialect.read_only:
                 self.run(statement)
-            return self._send(lambda sql, _: self._connection.select(sql), sql, ())
+            return self._send(lambda sql, _: self._connection.select(sql), sql, (), _QUERY_FAULT)
         finally:
             for statement in dialect.after_read_only if self.usable else ():
                 self.run(statement)
 
-    def _send(self, send: Callable[[str, Any], T], sql: str, arguments: Iterable[Any]) -> T:
+    def _send(
+        self, send: Callable[[str, Any], T], sql: str, arguments: Iterable[Any], fault: str = ""
+    ) -> T:
+        """With `fault`, a failure that is not an outage is blamed on the statement."""
         self.usable = False  # and stays so if the wait is interrupted
         try:
             result = send(sql, arguments)
         except Exception as error:
             ours = self._database.explain(error)
             self.usable = not isinstance(ours, ConnectionLostError)
+            if fault and not isinstance(ours, StoreUnavailableError | InvalidInputError):
+                ours = InvalidInputError(f"{fault}: {str(error).splitlines()[0]}")
             raise ours from None
         self.usable = True
         return result

@@ -15,12 +15,14 @@ from typing import Any
 import sqlalchemy
 from sqlalchemy.engine.default import DefaultDialect
 
+from vfs._text import lines
 from vfs.backends._sql.dialect import Connection, Dialect, Row, Run
 from vfs.backends._sql.options import Options
 from vfs.backends._sql.private_loop import PrivateLoop
 from vfs.errors import ConfigurationError, StoreError, StoreUnavailableError
 from vfs.store import Rows
 
+_TEXTS = "SELECT rowid, CAST(path AS blob), CASE WHEN is_text THEN content END FROM vfs_entries"
 _OLDEST_SQLITE = (3, 35)
 
 _ADVICE = {
@@ -98,7 +100,20 @@ class Sqlite(Dialect):
         return sqlite_views.statements()
 
     def damage(self, run: Run) -> list[str]:
-        return [f"SQLite says: {row[0]}" for row in run("PRAGMA integrity_check") if row[0] != "ok"]
+        found = [
+            f"SQLite says: {row[0]}" for row in run("PRAGMA integrity_check") if row[0] != "ok"
+        ]
+        # SQLite stores any bytes as text, so a write through the views can leave some that are not.
+        last = 0
+        while not found and (rows := run(f"{_TEXTS} WHERE rowid > {last} ORDER BY rowid LIMIT 50")):
+            last = rows[-1][0]
+            found += [
+                f"The name or text of {path.decode(errors='replace')} (row {row} of vfs_entries) "
+                "is not UTF-8. Delete or rewrite it through vfs_files."
+                for row, path, text in rows
+                if not lines.is_utf8(path + b" " + (text or b""))
+            ]
+        return found
 
     def tune(self, run: Run) -> None:
         run("PRAGMA synchronous = FULL")

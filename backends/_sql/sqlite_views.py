@@ -14,7 +14,8 @@ _VIEWS = views.Spelling(
 )
 _WRITES = writable.Spelling(
     byte_length="length(CAST(@ AS blob))",
-    is_unclean="""instr(CAST(w.path AS blob), x'00') OR w.path GLOB
+    is_unclean="""instr(CAST(w.org || w.agent || w.user_id || w.name || w.path AS blob), x'00')
+        OR w.path GLOB
         '*[' || char(1) || '-' || char(31, 127) || '-' || char(159, 8232, 8233) || ']*'""",
     slashes="""WITH RECURSIVE n (i) AS (
             SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < length(w.inner_path))

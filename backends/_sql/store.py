@@ -56,6 +56,10 @@ _READ_VERSION = f"""
 _SPACES = """
     SELECT scope, org, agent, user_id, name, version, at, size, pruned_before, pruned_through,
            erasures, origin FROM {spaces}"""
+_NOTE_PURGE = """
+    INSERT INTO {purges} (digest, at) VALUES (:digest, :at)
+    ON CONFLICT (digest) DO UPDATE SET at = excluded.at"""
+_PURGED_AT = "SELECT at FROM {purges} WHERE digest = :digest"
 _META = "SELECT key, value FROM {meta}"
 
 
@@ -196,8 +200,16 @@ class SqlStore(Store):
         database = self._database
         return database.write(lambda s: erasing.anonymise(database, s, space, org, user))
 
-    def purge(self, space: Space) -> None:
-        self._database.write(lambda session: erasing.purge(self._database, session, space))
+    def purge(self, space: Space, at: int) -> None:
+        def work(session: Session) -> None:
+            erasing.purge(self._database, session, space)
+            session.run(_NOTE_PURGE, {"digest": space.digest(), "at": at})
+
+        self._database.write(work)
+
+    def purged_at(self, space: Space) -> int:
+        rows = self._database.query(_PURGED_AT, {"digest": space.digest()})
+        return int(rows[0][0]) if rows else 0
 
     def prune(self, space: Space, before: int) -> int:
         return self._database.write(lambda s: erasing.prune(self._database, s, space, before))

@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 
 #: Tables whose rows belong to one space.
 BY_SPACE = ("commits", "entries", "changes", "read_counts", "grep_segments", "grep_pages")
-NAMES = ("meta", "spaces", *BY_SPACE, "files", "history", "proposals", "reads", "write")
+NAMES = ("meta", "purges", "spaces", *BY_SPACE, "files", "history", "proposals", "reads", "write")
 
 
 def define(schema: str | None, ordered_text: TypeEngine[str]) -> MetaData:
@@ -31,6 +31,12 @@ def define(schema: str | None, ordered_text: TypeEngine[str]) -> MetaData:
         metadata,
         Column("key", Text, primary_key=True),
         Column("value", Text, nullable=False),
+    )
+    Table(
+        "vfs_purges",
+        metadata,
+        Column("digest", Text, primary_key=True),
+        Column("at", BigInteger, nullable=False),
     )
     Table(
         "vfs_spaces",

@@ -44,7 +44,7 @@ def test_a_cold_start_reads_packs_and_not_the_log(minio, s3_url):
         ws.fs.pipe_file(f"/{n % 50}", b"x", "append")
     cold, client = machine(minio, s3_url)
     assert cold.history() == ws.history()
-    assert len(client.requests) <= 16  # six slots and three packs, and the fixed few
+    assert len(client.requests) <= 18  # six slots, three packs and the fixed few
 
 
 @pytest.mark.parametrize("harm", ["delete", "delete the folder", "overwrite", "truncate"])

@@ -264,3 +264,20 @@ def test_a_server_that_ignores_conditions_is_refused(new, minio, s3_url, ignored
     with pytest.raises(errors.ConfigurationError, match=rf"\({said}\)"):
         append(ws, "1")
     assert minio.objects(s3_url) == {}
+
+
+@pytest.mark.parametrize("slot", [1, 3, 7])
+def test_a_missing_slot_is_never_taken_for_the_end(new, minio, s3_url, slot):
+    ws = new(org="acme")[0]
+    for _ in range(9):
+        append(ws, "x")
+    append(new(org="other")[0], "x")
+    minio.client.delete_object(Bucket=minio.bucket, Key=min(
+        key for key, _ in minio.objects(s3_url) if key.endswith(f"/00{slot}") and vfs.Space.of_agent("acme", "default").digest() in key
+    ))  # fmt: skip
+    cold = new(org="acme")[0]
+    for _ in range(2):
+        with pytest.raises(errors.StoreError, match="missing"):
+            append(cold, "y")
+    if slot > 1:
+        assert vfs.admin(cold.store).agents("other") == ["default"]

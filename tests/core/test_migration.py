@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import signal
+import subprocess
 from datetime import timedelta
 
 import pytest
@@ -154,3 +155,54 @@ def test_verify_says_what_is_damaged(ws, harm, said):
         ws.fs.pipe("/d/a", text)
     ws.store._database.query(harm)
     assert said in " ".join(damage.problem for damage in vfs.admin(ws.store).verify())
+
+
+def test_a_source_that_lost_data_never_shrinks_its_copy(any_url, tmp_path):
+    ws = vfs.connect(source := tmp_path / "source.db", user="dana")
+    ws.fs.pipe("/a", b"1")
+    ws.store._database.query(f"VACUUM INTO '{tmp_path}/old.db'")
+    for path in ("/user/a", "/a"):
+        ws.fs.pipe(path, b"2")
+        vfs.admin(source).migrate(any_url)
+        with pytest.raises(errors.ConflictError, match="diverged"):
+            vfs.admin(tmp_path / "old.db").migrate(any_url)
+
+
+def test_a_purge_is_carried_over_and_never_undone(any_url, tmp_path):
+    ws, admin = vfs.connect(tmp_path / "a.db", user="dana"), vfs.admin(tmp_path / "a.db")
+    for text in (b"before", b"after"):
+        admin.purge("default", user="dana")
+        ws.fs.pipe("/user/a", text)
+        admin.migrate(any_url)
+    assert len(vfs.connect(any_url, user="dana").history()) == 1
+    vfs.admin(any_url).purge("default", user="dana")
+    with pytest.raises(errors.ConflictError, match="diverged"):
+        admin.migrate(any_url)
+
+
+def test_pruning_is_not_divergence(sqlite_url, tmp_path):
+    ws, copy = vfs.connect(sqlite_url), vfs.connect(tmp_path / "copy.db")
+    ws.fs.pipe({"/a": b"", "/b": b""}), ws.fs.rm("/b")
+    vfs.admin(ws.store).gc(history=timedelta(0))
+    vfs.admin(ws.store).migrate(copy.store)
+    copy.fs.pipe("/c", b"")
+    assert vfs.admin(copy.store).migrate(ws.store).commits == 1
+
+
+def test_a_resumed_migration_finishes_erasing(sqlite_url, tmp_path):
+    ws, copy = vfs.connect(sqlite_url), tmp_path / "copy.db"
+    ws.fs.pipe("/a", b"sk-123")
+    vfs.admin(sqlite_url).migrate(copy)
+    ws.redact("/a", "sk-123")
+    with pytest.raises(ZeroDivisionError):
+        vfs.admin(sqlite_url).migrate(copy, progress=lambda done, total: 1 / 0)
+    vfs.admin(sqlite_url).migrate(copy)
+    assert b"sk-123" not in subprocess.check_output(["cat", *tmp_path.glob("copy.db*")])
+
+
+def test_verify_finds_text_that_is_not(sqlite_url):
+    admin = vfs.admin(sqlite_url)
+    admin.store._database.query(
+        "INSERT INTO vfs_files (org, scope, path, text) VALUES ('a', 'org', '/org/a', CAST(x'ff' AS text))"
+    )
+    assert "not UTF-8" in admin.verify()[0].problem

@@ -58,20 +58,15 @@ def migrate(
     if not ours and not copies:
         raise NotFoundError(f"{source.url} holds nothing{f' of the org {org!r}' if org else ''}.")
     orgs = {space.org for space in ours}
-    for space, info in theirs.items():
-        if (
-            space not in copies
-            and space.org in orgs
-            and not _is_past_of(source, ours.get(space), info)
-        ):
-            raise _diverged(space)
+    for space in {*ours, *(space for space in theirs if space in copies or space.org in orgs)}:
+        _refuse_if_diverged(source, target, ours.get(space), theirs.get(space), space in copies)
 
-    report = MigrationReport(spaces=len(ours))
-    gone = sorted(copies - ours.keys())
+    report = MigrationReport(spaces=len(ours), purged=len(gone := copies - ours.keys()))
     for space in gone:
-        target.purge(space)
+        target.purge(space, source.purged_at(space))
+    if gone:
+        target.scrub(gone)
     total, done = sum(info.version for info in ours.values()), 0
-    erased = list(gone)
     for space, info in ours.items():
         copier = _Copier(source, target, source_id, space)
         for version in copier.run():
@@ -79,27 +74,41 @@ def migrate(
                 progress(done + min(version, info.version), total)
         done += info.version
         report.commits += copier.commits
-        erased += [space] * copier.replaced
-    if erased:
-        target.scrub(erased)
-    report.purged, report.recopied = len(gone), len(erased) - len(gone)
+        report.recopied += copier.replaced
     return report
 
 
-def _is_past_of(source: Store, ours: SpaceInfo | None, theirs: SpaceInfo) -> bool:
+def _refuse_if_diverged(
+    source: Store, target: Store, ours: SpaceInfo | None, theirs: SpaceInfo | None, is_copy: bool
+) -> None:
+    """The target may lose only what the source purged, and never regain what it purged itself."""
+    if theirs is None:
+        if ours is not None and (purged_at := target.purged_at(ours.space)):
+            first = next(source.export(ours.space, 0, ours.version), None)
+            if first is not None and first.at <= purged_at:
+                raise _diverged(ours.space)
+        return
+    was_purged = is_copy and source.purged_at(theirs.space) >= theirs.at
+    if not was_purged and not _is_past_of(source, ours, theirs, is_copy):
+        raise _diverged(theirs.space)
+
+
+def _is_past_of(source: Store, ours: SpaceInfo | None, theirs: SpaceInfo, is_copy: bool) -> bool:
     """Whether the target's newest commit is one of the source's. No two have the same time."""
     if ours is None or theirs.erasures > ours.erasures or theirs.version > ours.version:
         return False
     if theirs.version == ours.version:
         return theirs.at == ours.at
-    piece = next(source.export(ours.space, theirs.version - 1, theirs.version), None)
-    return piece is not None and piece.at == theirs.at
+    if piece := next(source.export(ours.space, theirs.version - 1, theirs.version), None):
+        return piece.at == theirs.at
+    is_pruned = theirs.version <= ours.pruned_through and theirs.at < ours.pruned_before
+    return is_pruned and (is_copy or theirs.pruned_before == ours.pruned_before)
 
 
 def _diverged(space: Space) -> ConflictError:
     return ConflictError(
-        f"The target has diverged: its space {'/'.join(filter(None, space))} has changes that the "
-        "source lacks. Migrate the other way, or to an empty store."
+        f"The target has diverged: its space {'/'.join(filter(None, space))} has changes or "
+        "erasures that the source lacks. Migrate the other way, or to an empty store."
     )
 
 
@@ -130,9 +139,8 @@ class _Copier:
     def _copy(self, ours: SpaceInfo) -> Iterator[int]:
         theirs = self._target.describe(self._space)
         origin = _Origin.of_untouched(theirs, self._source_id)
-        continues = theirs is None or _is_past_of(self._source, ours, theirs)
-        if not continues and origin is None:
-            raise _diverged(self._space)
+        _refuse_if_diverged(self._source, self._target, ours, theirs, origin is not None)
+        continues = theirs is None or _is_past_of(self._source, ours, theirs, origin is not None)
         replace = theirs is not None and (not continues or theirs.erasures != ours.erasures)
         self.replaced |= replace
         onto = theirs.version if theirs else 0
@@ -148,6 +156,10 @@ class _Copier:
         reads = self._source.read_counts(self._space)
         if verified < done or reads != self._target.read_counts(self._space):
             self._verify(ours, verified)
+            if (
+                theirs is not None and not verified
+            ):  # this run, or a killed one, may have replaced it
+                self._target.scrub([self._space])
             self._target.ingest(self._marked(ours, done, done), [], reads, onto=done, replace=False)
         yield done
 

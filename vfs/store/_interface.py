@@ -111,8 +111,12 @@ class Store(ABC):
         """Remove a user of `org`, or all of it, from the space's commits, and count those."""
 
     @abstractmethod
-    def purge(self, space: Space) -> None:
-        """Forget the space altogether, its name included."""
+    def purge(self, space: Space, at: int) -> None:
+        """Forget the space, its name included. Only the time may be kept, under a hash."""
+
+    def purged_at(self, space: Space) -> int:
+        """When it was last purged, or 0. Migration tells a purge from a loss by this."""
+        return 0
 
     @abstractmethod
     def prune(self, space: Space, before: int) -> int:

@@ -1,5 +1,7 @@
 """A space: one tree of files with one owner and its own numbered commits."""
 
+import hashlib
+import json
 from typing import NamedTuple
 
 from vfs._base.ids import Id, as_id
@@ -35,6 +37,10 @@ class Space(NamedTuple):
     def shared(cls, name: Id) -> "Space":
         """A named space that any org may mount."""
         return cls("shared", name=as_id(name, "name"))
+
+    def digest(self) -> str:
+        """Stands for the space where no id may be stored."""
+        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:32]
 
     def keeps_history_of(self, path: str) -> bool:
         """Scratch files keep no old content, and nor do the core's records outside `/`."""
