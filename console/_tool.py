@@ -2,12 +2,14 @@
 
 import json
 import sys
+from contextlib import nullcontext
 
 import click
 
 from vfs.agent_tools import Toolkit
 from vfs.console._options import Globals, json_option
 from vfs.console._output import show, show_json
+from vfs.console._remembering import remembering
 
 
 @click.command()
@@ -16,15 +18,13 @@ from vfs.console._output import show, show_json
 @click.option(
     "--conversation",
     envvar="VFS_CONVERSATION",
-    default="cli",
-    show_default=True,
     show_envvar=True,
-    help="The conversation that the call belongs to.",
+    help="The conversation that the call belongs to, which remembers what it has read.",
 )
 @json_option
 @click.pass_obj
 def tool(
-    given: Globals, name: str | None, arguments: str, conversation: str, as_json: bool
+    given: Globals, name: str | None, arguments: str, conversation: str | None, as_json: bool
 ) -> None:
     """Call an agent's tool, under the agent's rules. With no NAME, describe the tools.
 
@@ -33,11 +33,13 @@ def tool(
     \b
       vfs tool read '{"path": "/AGENTS.md"}'
     """
-    toolkit = Toolkit(given.ws, conversation)
+    toolkit = Toolkit(given.ws, conversation or "cli")
     if name is None:
         _describe(toolkit, as_json)
         return
-    result = toolkit.call(name, **_parse(sys.stdin.read() if arguments == "-" else arguments))
+    parsed = _parse(sys.stdin.read() if arguments == "-" else arguments)
+    with remembering(toolkit) if conversation else nullcontext():
+        result = toolkit.call(name, **parsed)
     if as_json:
         show_json(result)
     else:

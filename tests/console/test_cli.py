@@ -144,3 +144,11 @@ def test_every_command_has_help_and_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
     for name, command in group.commands.items():
         assert command.help and f"`vfs {name}" in manual
+
+
+def test_a_conversation_remembers_what_it_read_between_processes(cli, terminal):
+    call = ["--yolo", "tool", "--conversation", "c-1"]
+    cli("write", "a", "one\n")
+    terminal(*call, "read", '{"path": "/a"}')
+    cli("write", "a", "one\ntwo\n")
+    assert "changed after you read it" in terminal(*call, "write", '{"path": "/a", "content": ""}')

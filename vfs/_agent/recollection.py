@@ -1,6 +1,8 @@
 """What this process remembers of each conversation, between one tool call and the next."""
 
 import functools
+import json
+import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -19,12 +21,16 @@ class StaleWriteError(ConflictError):
         self.diff = diff
 
 
+def _fingerprint(content: bytes) -> int:
+    return len(content) << 32 | zlib.crc32(content)
+
+
 class _Sighting(NamedTuple):
     fingerprint: int
     version: int
 
     def shows(self, entry: Entry | None) -> bool:
-        return entry is not None and self.fingerprint == hash(entry.content)
+        return entry is not None and self.fingerprint == _fingerprint(entry.content)
 
 
 class Recollection:
@@ -33,11 +39,19 @@ class Recollection:
         self.awaiting: dict[str, str] = {}
         self._seen: dict[str, _Sighting] = {}
 
+    def dumps(self) -> str:
+        return json.dumps([self.awaiting, self._seen])
+
+    def loads(self, text: str) -> None:
+        awaiting, seen = json.loads(text)
+        self.awaiting.update(awaiting)
+        self._seen.update({path: _Sighting(*sighting) for path, sighting in seen.items()})
+
     def saw(self, path: str, entry: Entry | None) -> None:
         if entry is None:
             self._seen.pop(path, None)
         elif not entry.is_folder and len(entry.content) == entry.size:
-            self._seen[path] = _Sighting(hash(entry.content), entry.version)
+            self._seen[path] = _Sighting(_fingerprint(entry.content), entry.version)
 
     def follow(self, draft: Draft, versions: Mapping[str, int]) -> None:
         """After its own change, the agent is up to date on a file only if it was before."""
