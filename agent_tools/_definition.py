@@ -77,12 +77,15 @@ class Tool:
         }
 
     def run(self, view: AgentView, arguments: Mapping[str, object]) -> ToolResult:
-        given = {name: value for name, value in arguments.items() if value is not None}
-        if unknown := [name for name in given if name not in self._parameters]:
-            raise self._misuse(f"has no argument {unknown[0][:60]!r}")
-        if missing := [name for name in self._required if name not in given]:
+        accepted = {}
+        for name, value in arguments.items():
+            if value is None:
+                continue
+            if (parameter := self._parameters.get(name)) is None:
+                raise self._misuse(f"has no argument {name[:60]!r}")
+            accepted[name] = parameter.accept(value)
+        if missing := [name for name in self._required if name not in accepted]:
             raise self._misuse(f"needs {' and '.join(missing)}")
-        accepted = {name: self._parameters[name].accept(value) for name, value in given.items()}
         return self._function(view, **accepted)
 
     def _misuse(self, problem: str) -> InvalidInputError:

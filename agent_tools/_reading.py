@@ -82,8 +82,7 @@ def read(
     limit: Annotated[int, "Most lines to show.", Least(1)] = 2000,
     column: Annotated[int, "Character at which to resume a very long line.", Least(1)] = 1,
 ) -> ToolResult:
-    with view.reading(path) as file:
-        result = _shown(file, offset, limit, column)
+    file, result = view.show(path, lambda file: (file, _shown(file, offset, limit, column)))
     if file.version:
         return result
     if view.has_conflict(file.path):

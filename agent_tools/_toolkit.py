@@ -57,7 +57,8 @@ class Toolkit:
             raise
         except VfsError as error:
             result = _failure(f"{error}{self._hint(name, error)}")
-        return with_verdicts(result, self._view.new_verdicts())
+        verdicts = self._view.new_verdicts()
+        return with_verdicts(result, verdicts) if verdicts else result
 
     async def acall(self, name: str, /, **arguments: Any) -> ToolResult:
         return await in_worker(self.call, name, **arguments)

@@ -1,6 +1,7 @@
 """vfs as an agent uses it: through the toolkit, with history and durable commits."""
 
 import re
+import warnings
 from typing import Any
 
 import vfs
@@ -8,6 +9,9 @@ from benchmarks.driver import WrongAnswerError
 from benchmarks.timing import timed
 from benchmarks.workload import Match, Workload
 from vfs.agent_tools import Toolkit, ToolResult
+
+# Some of the workload's skills are in folders with Chinese names, which the checks remark on.
+warnings.simplefilter("ignore", vfs.errors.FormatWarning)
 
 ORG = "benchmark"
 AGENT = "agent"

@@ -7,7 +7,6 @@ import click
 
 import vfs
 from vfs._portability.bundle import Layout
-from vfs._portability.importing import check_local
 from vfs.console._options import Globals, json_option, reason_option
 from vfs.console._output import show, show_json
 from vfs.formats import Problem
@@ -46,6 +45,8 @@ def _show_report(report: vfs.TransferReport, verb: str, dry_run: bool, as_json: 
 @click.pass_obj
 def check(given: Globals, local: Path | None, strict: bool, as_json: bool) -> None:
     """Check the formats of the workspace's files, or of a local folder or zip file."""
+    from vfs._portability.importing import check_local  # on use, to keep the start quick
+
     problems = given.ws.check() if local is None else check_local(local, vfs.Limits())
     errors = errors_in(problems)
     if as_json:

@@ -9,7 +9,6 @@ import click
 from vfs.agent_tools import Toolkit
 from vfs.console._options import Globals, json_option
 from vfs.console._output import show, show_json
-from vfs.console._remembering import remembering
 
 
 @click.command()
@@ -33,6 +32,8 @@ def tool(
     \b
       vfs tool read '{"path": "/AGENTS.md"}'
     """
+    from vfs.console._remembering import remembering  # on use, to keep the start quick
+
     toolkit = Toolkit(given.ws, conversation or "cli")
     if name is None:
         _describe(toolkit, as_json)

@@ -21,7 +21,6 @@ from vfs._fsspec.filesystem import FileSystem
 from vfs._history import blame, redacting, restoring, reverting, versions
 from vfs._history.blame import BlamedLine
 from vfs._history.versions import Version
-from vfs._portability import exporting, importing
 from vfs._portability.bundle import Layout, TransferReport
 from vfs._review.queue import Proposal, Review
 from vfs.formats import Problem
@@ -137,6 +136,8 @@ class Workspace:
         reason: str | None = None,
     ) -> TransferReport:
         """Bring in an agent from a local folder or zip file, whose layout is recognised."""
+        from vfs._portability import importing  # on use, to keep every command's start quick
+
         options = importing.ImportOptions(
             layout=layout,
             dry_run=dry_run,
@@ -157,6 +158,8 @@ class Workspace:
         overwrite: bool = False,
     ) -> TransferReport:
         """Write the agent as a harness loads it. `include` may add "user" and "conversations"."""
+        from vfs._portability import exporting
+
         return exporting.export_to(
             self._session,
             Path(folder),

@@ -221,7 +221,7 @@ def _changed(path: str) -> ConflictError:
 
 
 def is_text(content: bytes) -> bool:
-    return b"\0" not in content and (content.isascii() or lines.is_utf8(content))
+    return b"\0" not in content and lines.is_utf8(content)
 
 
 def stamp(author: Author, at: int, token: int | None) -> dict[str, Any]:

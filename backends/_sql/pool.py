@@ -26,13 +26,15 @@ class Pool:
             _pools.add(self)
 
     def _reset(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._waiting = 0
         self._busy = 0
         self._paused = False
 
     def take(self) -> Connection:
-        with self._changed:
-            if not self._changed.wait_for(self._has_room, self._timeout):
+        with self._lock:
+            if not (self._has_room() or self._wait_for(self._has_room)):
                 raise StoreUnavailableError(
                     f"All {self._size} connections stayed busy for {self._timeout:g} s. "
                     "Raise pool_size or timeout."
@@ -55,27 +57,35 @@ class Pool:
         self._release(connection if usable else None)
 
     def clear(self) -> None:
-        with self._changed:
+        with self._lock:
             _close_all(self._idle)
 
     def _has_room(self) -> bool:
         return self._busy < self._size and not self._paused
 
     def _release(self, connection: Connection | None) -> None:
-        with self._changed:
+        with self._lock:
             self._busy -= 1
             if connection is not None:
                 self._idle.append(connection)
-            self._changed.notify_all()
+            if self._waiting:
+                self._changed.notify_all()
+
+    def _wait_for(self, condition: Callable[[], bool]) -> bool:
+        self._waiting += 1
+        try:
+            return self._changed.wait_for(condition, self._timeout)
+        finally:
+            self._waiting -= 1
 
     def _pause(self) -> None:
-        with self._changed:
+        with self._lock:
             self._paused = True
-            self._changed.wait_for(lambda: self._busy == 0, self._timeout)
+            self._wait_for(lambda: self._busy == 0)
             _close_all(self._idle)
 
     def _resume(self) -> None:
-        with self._changed:
+        with self._lock:
             self._paused = False
             self._changed.notify_all()
 

@@ -120,8 +120,9 @@ def test_a_missing_description_is_an_error_only_when_an_agent_causes_it(ws, tool
 
 
 def test_other_json_only_draws_a_warning(ws):
-    with pytest.warns(FormatWarning, match=r"/data\.json, line 2"):
+    with pytest.warns(FormatWarning, match=r"/data\.json, line 2") as caught:
         ws.fs.pipe("/data.json", b"{\noops")
+    assert caught[0].filename == __file__
     assert [(problem.path, problem.severity) for problem in ws.check()] == [
         ("/data.json", "warning")
     ]

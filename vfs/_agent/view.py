@@ -1,7 +1,6 @@
 """What the agent's tools do. Results are typed; wording them is the toolkit's job."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 from vfs._agent import suggestions
@@ -51,19 +50,17 @@ class AgentView:
         return self.session.view().listing(paths.normalize(path))
 
     def read(self, path: str) -> Entry:
-        with self.reading(path) as file:
-            return file
+        return self.show(path, lambda file: file)
 
-    @contextmanager
-    def reading(self, path: str) -> Iterator[Entry]:
-        """The file counts as seen only if the block goes on to show it."""
-        path = paths.normalize(path)
-        found = self.session.view().read([path])
-        if path not in found:
-            self.session.recollection.saw(path, None)
-        yield as_file(path, found.get(path))
-        self.session.recollection.saw(path, found[path])
-        self.session.count_read(found[path])
+    def show(self, path: str, present: Callable[[Entry], T]) -> T:
+        """The file counts as seen only if `present` succeeds in showing it."""
+        path, session = paths.normalize(path), self.session
+        if (found := session.view().read([path]).get(path)) is None:
+            session.recollection.saw(path, None)
+        shown = present(file := as_file(path, found))
+        session.recollection.saw(path, file)
+        session.count_read(file)
+        return shown
 
     def glob(self, pattern: str, path: str) -> Iterator[Entry]:
         return finding.glob(self.session.view(), pattern, paths.normalize(path))

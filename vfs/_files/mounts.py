@@ -67,6 +67,7 @@ class MountTable:
         self._longest_first = [
             (paths.prefix(point), point) for point in sorted(mounts, key=len, reverse=True)
         ]
+        self._below_root = tuple(prefix for prefix, point in self._longest_first if point != "/")
         #: Folders that exist because a space is mounted at or below them.
         self.fixed = {paths.ROOT}
         for mount in self:
@@ -103,6 +104,8 @@ class MountTable:
 
     def _point(self, path: str) -> str:
         closed = path + "/"
+        if not closed.startswith(self._below_root):
+            return paths.ROOT
         for prefix, point in self._longest_first:
             if closed.startswith(prefix):
                 return point

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import sys
 import time
 import warnings
 from collections.abc import Callable, Collection, Sequence
@@ -167,8 +168,16 @@ class Session:
 def warn_of(outcome: Outcome[T]) -> Outcome[T]:
     """For callers that return nothing, such as fsspec's methods."""
     for problem in outcome.warnings:
-        warnings.warn(str(problem), FormatWarning, stacklevel=4)
+        warnings.warn(str(problem), FormatWarning, stacklevel=_callers_level())
     return outcome
+
+
+def _callers_level() -> int:
+    """So that a warning points at the application's line, not at ours."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("vfs.", "fsspec.")):
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 def retrying(attempt: Callable[[], T]) -> T:

@@ -33,6 +33,8 @@ def to_utf8(content: bytes) -> bytes:
 
 
 def is_utf8(content: bytes) -> bool:
+    if content.isascii():
+        return True
     try:
         content.decode()
     except UnicodeDecodeError:
