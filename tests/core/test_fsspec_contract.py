@@ -12,7 +12,7 @@ class Fixtures(abstract.AbstractFixtures):
 
     @pytest.fixture
     def fs_path(self):
-        return "/work"
+        return "/cases"
 
 
 class TestCopy(abstract.AbstractCopyTests, Fixtures):
