@@ -23,7 +23,8 @@ from vfs.backends._s3.bucket import (
 )
 from vfs.backends._s3.objects import DamagedObjectError, Header
 from vfs.backends._s3.replica import Position, Replica
-from vfs.errors import CommitOutcomeUnknownError, StoreError, StoreUnavailableError
+from vfs.backends._sql.commits import outcome_unknown
+from vfs.errors import StoreError, StoreUnavailableError
 from vfs.store import Piece
 
 #: For this long, a log that was found to be ours is trusted not to have been deleted and remade.
@@ -202,10 +203,7 @@ class Log:
                 raise failure
             if may_have_landed and time.monotonic() > deadline:
                 self._unsettled = slot
-                raise CommitOutcomeUnknownError(
-                    "The connection failed during a commit, which was saved either whole or not "
-                    f"at all. Look at the file before repeating the change. {failure}"
-                )
+                raise outcome_unknown(failure)
             back_off(attempt)
         raise AssertionError
 

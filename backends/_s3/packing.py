@@ -15,10 +15,10 @@ from vfs.backends._s3.log import Log
 from vfs.backends._s3.objects import DamagedObjectError, Header, Pack
 from vfs.backends._s3.replica import Position
 from vfs.backends._sql import transfer
-from vfs.backends._sql.database import Session, owner
+from vfs.backends._sql.database import Session
 from vfs.backends._sql.store import describe_in
 from vfs.errors import StoreError
-from vfs.store import Piece, ReadCount
+from vfs.store import Piece
 
 CHECKPOINT_SLOTS = 32
 ERASED = "erased/"
@@ -35,7 +35,7 @@ def snapshot_of(log: Log, session: Session) -> tuple[Position, Header]:
     info = describe_in(session.run, at.space) if at.space else None
     if info is None:
         return at, Header("snapshot")
-    reads = [ReadCount(*row) for row in session.run(transfer.READ_COUNTS, owner(info.space))]
+    reads = transfer.read_counts(session.run, info.space)
     return at, Header("snapshot", space=info.space, info=info, reads=reads)
 
 
@@ -46,12 +46,12 @@ def new_pack(
     return Pack(f"packs/{epoch}/{secrets.token_hex(16)}", through, slots, body.seek(0, 2)), body
 
 
-def write_checkpoint(log: Log) -> bool:
-    """Returns whether the checkpoint is now at least where the replica was."""
+def write_checkpoint(log: Log) -> None:
+    """Bring the checkpoint up to the replica, unless a race for it is lost."""
     old, etag = log.checkpoint()
     at, header = log.replica.rehearse(lambda session: snapshot_of(log, session))
     if old is not None and old.slot >= at.slot:
-        return True
+        return
     kept = list(old.packs) if old and old.epoch == at.epoch else []
     slots = at.slot - (old.slot if old else 0)
     merged = []
@@ -64,7 +64,7 @@ def write_checkpoint(log: Log) -> bool:
         pack, body = new_pack(pieces, at.epoch, header.info.version, slots)
         now = log.position()
         if now.epoch != at.epoch or now.slot < at.slot:
-            return False  # the replica was erased or emptied as we read it
+            return  # the replica was erased or emptied as we read it
         log.bucket.put(log.folder + pack.key, body)
         added.append(pack)
     header = header._replace(
@@ -73,7 +73,6 @@ def write_checkpoint(log: Log) -> bool:
     is_ours = _swap(log, header, etag)
     for pack in merged if is_ours else added:
         log.bucket.delete(log.folder + pack.key)
-    return is_ours
 
 
 def _swap(log: Log, header: Header, etag: str | None) -> bool:

@@ -124,7 +124,7 @@ class Replica(SqlStore):
             raise _RollbackError
 
         with suppress(_RollbackError):
-            self.database.once(lambda session: session.transact(attempt))
+            self.database.write_once(attempt)
         return results[0]
 
     def advance(
@@ -148,7 +148,7 @@ class Replica(SqlStore):
                 _SET_POSITION, {**new._asdict(), "log": log, "space": space and json.dumps(space)}
             )
 
-        database.once(lambda session: session.transact(work))
+        database.write_once(work)
         if header.kind == "snapshot" and old.space is not None:
             with suppress(StoreUnavailableError):
                 self.scrub([old.space])

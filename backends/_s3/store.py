@@ -18,9 +18,9 @@ from vfs.backends._s3.bucket import Bucket, ContendedError, PreconditionError, i
 from vfs.backends._s3.log import Log
 from vfs.backends._s3.objects import FORMAT_VERSION, DamagedObjectError, Header
 from vfs.backends._s3.replica import BrokenReplicaError, Replica
-from vfs.backends._sql import erasing
+from vfs.backends._sql import erasing, schema
 from vfs.backends._sql.database import Session
-from vfs.errors import ConfigurationError, ConflictError, NewerFormatError, StoreError
+from vfs.errors import ConfigurationError, ConflictError, StoreError
 from vfs.store import (
     WHOLE,
     Author,
@@ -128,11 +128,7 @@ class S3Store(Store):
             version, store_id = int(fields["format"]), str(fields["id"])
         except (ValueError, KeyError, TypeError):
             raise StoreError(f"{_FORMAT} in {self.url} is not vfs's. Use another prefix.") from None
-        if version > FORMAT_VERSION:
-            raise NewerFormatError(
-                f"The store {self.url} has format {version}, newer than this release's "
-                f"{FORMAT_VERSION}. Upgrade agent-memory-vfs. Nothing was changed."
-            )
+        schema.refuse_if_newer(self.url, version, FORMAT_VERSION)
         self._id = store_id
 
     def _new_replica(self) -> Replica:

@@ -29,8 +29,7 @@ def commit(log: Log, space: Space, change: Commit) -> int:
 
     def rehearse(session: Session) -> tuple[Position, Piece]:
         head = commits.lock_or_add(log.replica.database, session, space)
-        wanted = {"space": head.id, "paths": change.expected}
-        sizes = {path: size for path, _, size in session.run(commits.CURRENT, wanted)}
+        sizes = commits.current_sizes(session, head, change.expected)
         version = commits.apply(session, space, head, change)
         deltas = []
         for c in sorted(change.changes):

@@ -6,11 +6,12 @@ new file or an append adds no second copy of anything.
 """
 
 import time
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from typing import Any, NamedTuple
 
 from vfs._base import paths
 from vfs._text import lines
+from vfs.backends._sql import tables
 from vfs.backends._sql.database import IS_OWNER, Database, Session, inside, owner
 from vfs.backends._sql.dialect import ConnectionLostError, NoAnswerError
 from vfs.errors import (
@@ -29,7 +30,7 @@ _ADD_SPACE = """
     INSERT INTO {spaces} (org, scope, agent, user_id, name)
     VALUES (:org, :scope, :agent, :user, :name) ON CONFLICT DO NOTHING"""
 _FIND_TOKEN = "SELECT version FROM {commits} WHERE space = :space AND token = :token"
-CURRENT = "SELECT path, version, size FROM {entries} WHERE space = :space AND path IN :paths"
+_CURRENT = "SELECT path, version, size FROM {entries} WHERE space = :space AND path IN :paths"
 _ADVANCE = """
     UPDATE {spaces} SET version = :version, at = :at, size = size + :growth WHERE id = :space"""
 _INTO_COMMITS = """
@@ -149,20 +150,30 @@ def _settle(database: Database, space: Space, commit: Commit, patience: float) -
     deadline = time.monotonic() + patience
     while True:
         try:
-            return database.once(lambda session: session.transact(find_or_apply))
+            return database.write_once(find_or_apply)
         except StoreError as error:
             if not isinstance(error, StoreUnavailableError) or time.monotonic() > deadline:
-                raise CommitOutcomeUnknownError(
-                    "The connection failed during a commit, which was saved either whole or not "
-                    f"at all. Look at the file before repeating the change. {error}"
-                ) from None
+                raise outcome_unknown(error) from None
         time.sleep(0.1)
+
+
+def outcome_unknown(cause: object) -> CommitOutcomeUnknownError:
+    return CommitOutcomeUnknownError(
+        "The connection failed during a commit, which was saved either whole or not at all. "
+        f"Look at the file before repeating the change. {cause}"
+    )
 
 
 def lock_or_add(database: Database, session: Session, space: Space) -> Head:
     while (head := lock(database, session, space)) is None:
         session.run(_ADD_SPACE, owner(space))
     return head
+
+
+def clear(session: Session, head: Head) -> None:
+    """Delete all that a locked space holds, but for its own row."""
+    for table in tables.BY_SPACE:
+        session.run(f"DELETE FROM {{{table}}} WHERE space = :space", {"space": head.id})
 
 
 def apply(session: Session, space: Space, head: Head, commit: Commit) -> int:
@@ -188,9 +199,14 @@ def write_rows(session: Session, rows: list[dict[str, Any]], existing: Container
     session.run_many(_INSERT, [row for row in kept if row["path"] not in existing])
 
 
+def current_sizes(session: Session, head: Head, wanted: Collection[str]) -> dict[str, int]:
+    rows = session.run(_CURRENT, {"space": head.id, "paths": wanted})
+    return {path: size for path, _, size in rows}
+
+
 def _check(session: Session, head: Head, commit: Commit) -> int:
     """Test the preconditions, and return by how many bytes the space grows."""
-    rows = session.run(CURRENT, {"space": head.id, "paths": commit.expected})
+    rows = session.run(_CURRENT, {"space": head.id, "paths": commit.expected})
     versions = {path: version for path, version, _ in rows}
     for path, expected in commit.expected.items():
         if versions.get(path, ABSENT) != expected:
@@ -220,7 +236,7 @@ def _changed(path: str) -> ConflictError:
     return ConflictError(f"{path} was changed by someone else in the meantime.", path)
 
 
-def is_text(content: bytes) -> bool:
+def _is_text(content: bytes) -> bool:
     return b"\0" not in content and lines.is_utf8(content)
 
 
@@ -239,16 +255,19 @@ def stamp(author: Author, at: int, token: int | None) -> dict[str, Any]:
 
 
 def _row(space: Space, commit: Commit, change: Change, common: dict[str, Any]) -> dict[str, Any]:
-    replaces = commit.expected[change.path] != ABSENT and not change.extends
+    return {**common, **columns(space, change, exists=commit.expected[change.path] != ABSENT)}
+
+
+def columns(space: Space, change: Change, *, exists: bool) -> dict[str, Any]:
+    """What a change writes. `keep` says whether history takes the content that it replaces."""
     return {
-        **common,
         "path": change.path,
         "depth": paths.depth(change.path),
         "action": change.action,
         "kind": change.kind,
         "size": len(change.content),
         "content": change.content,
-        "is_text": change.kind != FOLDER and is_text(change.content),
+        "is_text": change.kind != FOLDER and _is_text(change.content),
         "other_path": change.other_path,
-        "keep": replaces and space.keeps_history_of(change.path),
+        "keep": exists and not change.extends and space.keeps_history_of(change.path),
     }

@@ -139,6 +139,10 @@ class Database:
         """Run `work`, which must be safe to repeat, in a transaction."""
         return self.retrying(lambda session: session.transact(work))
 
+    def write_once(self, work: Callable[[Session], T]) -> T:
+        """Like `write`, but a lost connection is an error: `work` may have been committed."""
+        return self.once(lambda session: session.transact(work))
+
     def retrying(self, work: Callable[[Session], T]) -> T:
         """Try again on a fresh connection if a pooled one has died, as after a restart."""
         for _ in range(1 if isinstance(self._pool, Pool) else _ENGINE_ATTEMPTS):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from vfs._base import paths
-from vfs.backends._sql import commits, grep_index, tables
+from vfs.backends._sql import commits, grep_index
 from vfs.backends._sql.database import Database, Session, inside
 from vfs.store import ANONYMOUS, Author, Change, Commit, Erasure, Reach, Space
 
@@ -167,8 +167,7 @@ def anonymise(
 def purge(database: Database, session: Session, space: Space) -> None:
     if (head := commits.lock(database, session, space)) is None:
         return
-    for table in tables.BY_SPACE:
-        session.run(f"DELETE FROM {{{table}}} WHERE space = :space", {"space": head.id})
+    commits.clear(session, head)
     session.run("DELETE FROM {spaces} WHERE id = :space", {"space": head.id})
 
 

@@ -182,4 +182,4 @@ class GrepIndex:
             session.run(_ADD_SEGMENT, {**key, **segment._asdict(), "segment": segment.id})
             session.run_many(_ADD_PAGE, pages)
 
-        self._database.once(lambda session: session.transact(swap))
+        self._database.write_once(swap)

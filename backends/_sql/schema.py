@@ -37,12 +37,16 @@ def _check_format(database: "Database", session: "Session") -> bool:
             f"The table vfs_meta in {database.url} has no format version, so this is not a vfs "
             "store. Use another database or schema."
         )
-    if int(found) > tables.FORMAT_VERSION:
-        raise NewerFormatError(
-            f"The store {database.url} has format {found}, newer than this release's "
-            f"{tables.FORMAT_VERSION}. Upgrade agent-memory-vfs. Nothing was changed."
-        )
+    refuse_if_newer(database.url, int(found), tables.FORMAT_VERSION)
     return True
+
+
+def refuse_if_newer(url: str, found: int, known: int) -> None:
+    if found > known:
+        raise NewerFormatError(
+            f"The store {url} has format {found}, newer than this release's {known}. "
+            "Upgrade agent-memory-vfs. Nothing was changed."
+        )
 
 
 def _create(database: "Database", session: "Session") -> None:

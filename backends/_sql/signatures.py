@@ -87,7 +87,7 @@ class Segment(NamedTuple):
         return either
 
 
-def paths_in(page: bytes, slots: int = -1) -> list[str]:
+def paths_in(page: bytes, slots: int) -> list[str]:
     return [path for i, path in enumerate(page.decode().split("\n")) if slots >> i & 1]
 
 

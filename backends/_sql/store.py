@@ -216,10 +216,10 @@ class SqlStore(Store):
 
     def note_reads(self, space: Space, counts: Sequence[ReadCount]) -> None:
         # Not retried: counting twice would be worse than losing a batch.
-        self._database.once(lambda s: s.transact(lambda s: transfer.add_reads(s, space, counts)))
+        self._database.write_once(lambda session: transfer.add_reads(session, space, counts))
 
     def read_counts(self, space: Space) -> Sequence[ReadCount]:
-        return [ReadCount(*row) for row in self._database.query(transfer.READ_COUNTS, owner(space))]
+        return transfer.read_counts(self._database.query, space)
 
     def identity(self) -> tuple[str, int]:
         meta = {row[0]: row[1] for row in self._database.query(_META)}
@@ -244,7 +244,7 @@ class SqlStore(Store):
             if reads is not None:
                 transfer.set_reads(database, session, space, reads)
 
-        database.once(lambda session: session.transact(work))
+        database.write_once(work)
 
     def select(self, sql: str) -> Rows:
         return self._database.retrying(lambda session: session.select(sql))

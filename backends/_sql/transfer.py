@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from vfs._base import paths
-from vfs.backends._sql import commits, tables
+from vfs.backends._sql import commits
 from vfs.backends._sql.database import SPACE_ID, Database, Session, owner
 from vfs.backends._sql.dialect import Row
 from vfs.errors import ConflictError, StoreError
-from vfs.store import FOLDER, Author, Delta, Piece, ReadCount, Space, SpaceInfo
+from vfs.store import Author, Change, Delta, Piece, ReadCount, Space, SpaceInfo
 
 Query = Callable[[str, Mapping[str, Any]], Sequence[Row]]
 
@@ -44,7 +43,7 @@ _SET_HEAD = """
 _SET_MARKS = """
     UPDATE {spaces} SET pruned_before = :before, pruned_through = :through, erasures = :erasures,
                         origin = :origin WHERE id = :space"""
-READ_COUNTS = f"SELECT path, reads, at FROM {{read_counts}} WHERE space = {SPACE_ID} ORDER BY path"
+_READ_COUNTS = f"SELECT path, reads, at FROM {{read_counts}} WHERE space = {SPACE_ID} ORDER BY path"
 _DROP_READS = "DELETE FROM {read_counts} WHERE space = :space"
 _ADD_READS = f"""
     INSERT INTO {{read_counts}} AS r (space, path, reads, at)
@@ -113,8 +112,7 @@ def ingest(
     if onto is not None and head.version != onto:
         raise ConflictError("The target was written to during the copy.")
     if replace:
-        for table in tables.BY_SPACE:
-            session.run(f"DELETE FROM {{{table}}} WHERE space = :space", {"space": head.id})
+        commits.clear(session, head)
         head = head._replace(version=0, at=0, size=0)
     for piece in pieces:
         growth = _write(session, space, head, piece)
@@ -132,26 +130,25 @@ def _write(session: Session, space: Space, head: commits.Head, piece: Piece) -> 
     stamp.update(space=head.id, version=piece.version)
     if piece.version != head.version:  # a large commit comes in several pieces
         session.run(commits.ADD_COMMIT, stamp)
-    wanted = {"space": head.id, "paths": [delta.path for delta in piece.deltas]}
-    sizes = {path: size for path, _, size in session.run(commits.CURRENT, wanted)}
+    sizes = commits.current_sizes(session, head, [delta.path for delta in piece.deltas])
     rows = []
     for delta in piece.deltas:
         content = delta.data
         if delta.extends:
-            content = bytes(session.run(_CONTENT, {**wanted, "path": delta.path})[0][0]) + content
-        keep = delta.path in sizes and not delta.extends and space.keeps_history_of(delta.path)
-        rows.append(
-            {
-                **stamp,
-                **delta._asdict(),
-                "depth": paths.depth(delta.path),
-                "content": content,
-                "is_text": delta.kind != FOLDER and commits.is_text(content),
-                "keep": keep,
-            }
+            stored = session.run(_CONTENT, {"space": head.id, "path": delta.path})
+            content = bytes(stored[0][0]) + content
+        change = Change(
+            delta.path, delta.action, delta.kind, content, delta.other_path, delta.extends
         )
+        row = commits.columns(space, change, exists=delta.path in sizes)
+        # A version whose content was not kept still has its size.
+        rows.append({**stamp, **row, "size": delta.size})
     commits.write_rows(session, rows, sizes)
     return sum(delta.size for delta in piece.deltas) - sum(sizes.values())
+
+
+def read_counts(query: Query, space: Space) -> list[ReadCount]:
+    return [ReadCount(*row) for row in query(_READ_COUNTS, owner(space))]
 
 
 def add_reads(session: Session, space: Space, counts: Iterable[ReadCount]) -> None:

@@ -25,7 +25,6 @@ T = TypeVar("T")
 class Rewrite(NamedTuple):
     path: str
     old: bytes | None
-    new: bytes
     replacements: int = 0
     line: int = 0
 
@@ -78,7 +77,7 @@ class AgentView:
             draft.load_for_writing([path])
             current = draft.entry(path)
             self.session.replace(draft, path, content)
-            return Rewrite(path, current.content if current else None, content)
+            return Rewrite(path, current.content if current else None)
 
         return self._change(plan, reason)
 
@@ -95,7 +94,7 @@ class AgentView:
                 check_file_size(path, len(before) + growth, self.session.settings.limits)
             edited = editing.replace(path, before, old, new, replace_all=replace_all)
             draft.put(path, edited.content)
-            return Rewrite(path, before, *edited)
+            return Rewrite(path, before, edited.replacements, edited.line)
 
         return self._change(plan, reason)
 
@@ -106,7 +105,7 @@ class AgentView:
             current = draft.entry(path)
             old = current.content if current else None
             draft.append(path, editing.addition_to(path, old or b"", text))
-            return Rewrite(path, old, draft.file(path).content)
+            return Rewrite(path, old)
 
         return self._change(plan, reason)
 

@@ -20,7 +20,6 @@ class Rules:
     """An agent's rules. A person's are `None`."""
 
     def __init__(self, rules: Mapping[str, Access], *, review: bool) -> None:
-        self._review = review
         self.source = (review, repr(sorted(rules.items(), key=str)))
         self._globs: dict[Access, list[Glob]] = {access: [] for access in _STRICTEST_FIRST}
         for pattern, access in rules.items():
@@ -45,7 +44,7 @@ class Rules:
         matched = next((a for a in _STRICTEST_FIRST if self._matches(a, path)), mount.access)
         if matched != "hidden" and mount.access == "readonly":
             return "readonly"
-        if matched == "review" and (not self._review or mount.space.scope == "scratch"):
+        if matched == "review" and (not self.may_review or mount.space.scope == "scratch"):
             return "allow"
         return matched
 

@@ -165,11 +165,10 @@ class Session:
             outcome.paths += [batch.mount.outer(change.path) for change in batch.changes]
 
 
-def warn_of(outcome: Outcome[T]) -> Outcome[T]:
+def warn_of(outcome: Outcome[T]) -> None:
     """For callers that return nothing, such as fsspec's methods."""
     for problem in outcome.warnings:
         warnings.warn(str(problem), FormatWarning, stacklevel=_callers_level())
-    return outcome
 
 
 def _callers_level() -> int:
