@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from vfs._agent.view import AgentView
+from vfs._agent.view import AgentView, Rewrite
 from vfs._base import paths
 from vfs._files.session import Outcome
 from vfs.agent_tools._definition import tool
@@ -12,10 +12,13 @@ from vfs.store import Entry
 FilePath = Annotated[str, "Absolute path of the file."]
 Reason = Annotated[str | None, "Why, in one sentence, for the person who reviews it."]
 
+_PENDING = "Pending approval as proposal "
+
 
 @tool(
     """Create a file, or replace all of one. Folders are made as needed. Read a file before you
-    replace it; to change part of it, use edit."""
+    replace it; to change part of it, use edit.""",
+    "replaces",
 )
 def write(
     view: AgentView,
@@ -23,14 +26,18 @@ def write(
     content: Annotated[str, "The whole text of the file."],
     reason: Reason = None,
 ) -> ToolResult:
-    outcome = view.write(path, content, reason)
+    return written(view.write(path, content, reason))
+
+
+def written(outcome: Outcome[Rewrite]) -> ToolResult:
     verb = "Created" if outcome.value.old is None else "Replaced"
-    return _report(outcome, f"{verb} {outcome.value.path}.")
+    return report(outcome, f"{verb} {outcome.value.path}.")
 
 
 @tool(
     """Replace exact text in a file. old must match one place, including its spaces, unless
-    replace_all is set. Leave out the line numbers that read shows."""
+    replace_all is set. Leave out the line numbers that read shows.""",
+    "replaces",
 )
 def edit(
     view: AgentView,
@@ -40,13 +47,19 @@ def edit(
     replace_all: Annotated[bool, "Replace every match."] = False,
     reason: Reason = None,
 ) -> ToolResult:
-    outcome = view.edit(path, old, new, replace_all, reason)
+    return edited(view.edit(path, old, new, replace_all, reason))
+
+
+def edited(outcome: Outcome[Rewrite]) -> ToolResult:
     done = outcome.value
     where = "at" if done.replacements == 1 else f"in {done.replacements} places, from"
-    return _report(outcome, f"Edited {done.path} {where} line {done.line}.")
+    return report(outcome, f"Edited {done.path} {where} line {done.line}.")
 
 
-@tool("Add text to the end of a file, starting on a new line. Creates the file if it is missing.")
+@tool(
+    "Add text to the end of a file, starting on a new line. Creates the file if it is missing.",
+    "adds",
+)
 def append(
     view: AgentView,
     path: FilePath,
@@ -55,10 +68,10 @@ def append(
 ) -> ToolResult:
     outcome = view.append(path, content, reason)
     verb = "Created" if outcome.value.old is None else "Appended to"
-    return _report(outcome, f"{verb} {outcome.value.path}.")
+    return report(outcome, f"{verb} {outcome.value.path}.")
 
 
-@tool("Rename or move a file or folder. It never replaces what is at the destination.")
+@tool("Rename or move a file or folder. It never replaces what is at the destination.", "replaces")
 def move(
     view: AgentView,
     source: Annotated[str, "Absolute path to move."],
@@ -69,10 +82,10 @@ def move(
     entries, path = outcome.value
     stays = outcome.proposal_ids and not {entry.path for entry in entries} & set(outcome.paths)
     verb = "Copied" if stays else "Moved"
-    return _report(outcome, f"{verb} {_subject(source, entries)} to {path}.")
+    return report(outcome, f"{verb} {_subject(source, entries)} to {path}.")
 
 
-@tool("Delete a file, or a folder.")
+@tool("Delete a file, or a folder.", "replaces")
 def delete(
     view: AgentView,
     path: Annotated[str, "Absolute path to delete."],
@@ -80,7 +93,7 @@ def delete(
     reason: Reason = None,
 ) -> ToolResult:
     outcome = view.delete(path, recursive, reason)
-    return _report(outcome, f"Deleted {_subject(path, outcome.value)}.")
+    return report(outcome, f"Deleted {_subject(path, outcome.value)}.")
 
 
 def _subject(raw: str, entries: list[Entry]) -> str:
@@ -89,11 +102,16 @@ def _subject(raw: str, entries: list[Entry]) -> str:
     return path if files == [path] else f"{path}/ ({plural(len(files), 'file')})"
 
 
-def _report(outcome: Outcome[Any], done: str) -> ToolResult:
+def pending_id(text: str) -> str | None:
+    """The proposal that a result announces, for frameworks that keep only its text."""
+    return text.removeprefix(_PENDING).partition(":")[0] if text.startswith(_PENDING) else None
+
+
+def report(outcome: Outcome[Any], done: str) -> ToolResult:
     proposal_id = next(iter(outcome.proposal_ids), None)
     if proposal_id and outcome.paths:
         done = (
-            f"Pending approval as proposal {proposal_id}: {done[0].lower()}{done[1:]} "
+            f"{_PENDING}{proposal_id}: {done[0].lower()}{done[1:]} "
             "Only this conversation sees it until a person approves. Carry on."
         )
     elif proposal_id:

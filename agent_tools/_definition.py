@@ -10,6 +10,9 @@ from vfs._agent.view import AgentView
 from vfs.agent_tools._results import ToolResult
 from vfs.errors import InvalidInputError
 
+#: What a tool does to memory, for clients that ask before some calls.
+Effect = Literal["reads", "adds", "replaces"]
+
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 _LARGEST_NUMBER = 10**9
 
@@ -56,8 +59,11 @@ def _whole_number(value: object) -> int | None:
 
 
 class Tool:
-    def __init__(self, function: Callable[..., ToolResult], description: str) -> None:
+    def __init__(
+        self, function: Callable[..., ToolResult], description: str, effect: Effect
+    ) -> None:
         self.name = function.__name__
+        self.effect = effect
         self._function = function
         self._description = " ".join(description.split())
         given = list(inspect.signature(function).parameters.values())[1:]
@@ -93,8 +99,8 @@ class Tool:
         return InvalidInputError(f"{self.name} {problem}. Call it as {self.name}({usage}).")
 
 
-def tool(description: str) -> Callable[[Callable[..., ToolResult]], Tool]:
-    return lambda function: Tool(function, description)
+def tool(description: str, effect: Effect = "reads") -> Callable[[Callable[..., ToolResult]], Tool]:
+    return lambda function: Tool(function, description, effect)
 
 
 def _describe(parameter: inspect.Parameter) -> _Parameter:

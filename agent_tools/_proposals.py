@@ -1,6 +1,6 @@
 """How an agent learns what became of its proposals. No tool can decide one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from vfs import Proposal
@@ -9,6 +9,7 @@ from vfs._text import lines
 from vfs.agent_tools._definition import tool
 from vfs.agent_tools._reading import CONFLICTS, Offset
 from vfs.agent_tools._results import ToolResult, page, with_notices
+from vfs.errors import ConflictError, InvalidInputError
 
 _PATHS_CHARS = 120
 
@@ -36,6 +37,31 @@ def with_verdicts(result: ToolResult, decided: Sequence[Proposal]) -> ToolResult
         text = f"{_state(own)}\n{rest}".rstrip()
         result = replace(result, ok=own.status == "approved", text=text)
     return with_notices(result, (_state(proposal) for proposal in decided if proposal is not own))
+
+
+def decide(
+    view: AgentView,
+    proposal: Proposal,
+    approve: bool | None,
+    *,
+    reason: str | None = None,
+    by: str | None = None,
+    edits: Mapping[str, str] | None = None,
+) -> ToolResult:
+    """Carry out what a person told the host, if anything, and word the outcome for the agent."""
+    notes = []
+    try:
+        if approve:
+            proposal.approve(by, edits=edits)
+            notes += ["They edited it first, so read the file again."] * bool(edits)
+        elif approve is not None:
+            proposal.reject(reason, by=by)
+    except (ConflictError, InvalidInputError) as error:
+        notes.append(str(error))
+    now = view.proposal(proposal.id) or proposal
+    if now.status != "pending":
+        view.session.recollection.heard(now.id)
+    return with_notices(ToolResult(now.status != "rejected", _state(now), now.paths, now.id), notes)
 
 
 def _state(proposal: Proposal) -> str:

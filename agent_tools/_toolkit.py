@@ -1,6 +1,7 @@
 """The toolkit: one conversation's tools."""
 
 import uuid
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +9,10 @@ from vfs import FileSystem, Workspace
 from vfs._agent.recollection import StaleWriteError
 from vfs._agent.view import AgentView
 from vfs._base.ids import Id, as_id
+from vfs._base.paths import PathLike
 from vfs._base.threads import in_worker
 from vfs._text import lines
+from vfs.agent_tools import _prompting
 from vfs.agent_tools._changing import append, delete, edit, move, write
 from vfs.agent_tools._grep import grep
 from vfs.agent_tools._proposals import proposals, with_verdicts
@@ -17,6 +20,9 @@ from vfs.agent_tools._reading import glob, ls, read
 from vfs.agent_tools._results import PAGE_CHARS, ToolResult
 from vfs.errors import ConfigurationError, IsAFolderError, NotFoundError, StoreError, VfsError
 from vfs.store._freshness import one_operation
+
+#: What no model can put right.
+HOST_ERRORS = (StoreError, ConfigurationError, ImportError)
 
 _FILE_TOOLS = (ls, read, write, edit, append, move, delete, glob, grep)
 _DIFF_CHARS = 4000
@@ -30,10 +36,11 @@ class Toolkit:
     """
 
     def __init__(self, workspace: Workspace, conversation: Id | None = None) -> None:
+        self.workspace = workspace
         self.conversation = as_id(
             uuid.uuid4() if conversation is None else conversation, "conversation"
         )
-        self._view = AgentView(workspace._settings, self.conversation)
+        self._view = AgentView(workspace._settings, self.conversation, is_new=conversation is None)
         offered = (*_FILE_TOOLS, proposals) if workspace._settings.rules.may_review else _FILE_TOOLS
         self._tools = {tool.name: tool for tool in offered}
 
@@ -47,21 +54,41 @@ class Toolkit:
         return [tool.schema() for tool in self._tools.values()]
 
     @one_operation
+    def system_prompt(self, *, budget: int | None = None, prompts: PathLike | None = None) -> str:
+        """The memory prompt, then the context. Ask again before each model call.
+
+        `prompts` is a folder whose files replace the built-in ones of the same names.
+        """
+        guidance = _prompting.guidance(self.workspace._settings, prompts)
+        return f"{guidance}\n{self._view.context(budget).text}"
+
+    async def asystem_prompt(
+        self, *, budget: int | None = None, prompts: PathLike | None = None
+    ) -> str:
+        return await in_worker(self.system_prompt, budget=budget, prompts=prompts)
+
     def call(self, name: str, /, **arguments: Any) -> ToolResult:
         if not isinstance(name, str) or name not in self._tools:
             unknown = lines.clip(repr(name), 60)
             return _failure(f"There is no tool {unknown}. The tools are {', '.join(self._tools)}.")
-        try:
-            result = self._tools[name].run(self._view, arguments)
-        except (StoreError, ConfigurationError, ImportError):
-            raise
-        except VfsError as error:
-            result = _failure(f"{error}{self._hint(name, error)}")
-        verdicts = self._view.new_verdicts()
-        return with_verdicts(result, verdicts) if verdicts else result
+        return self._run(name, lambda view: self._tools[name].run(view, arguments))
 
     async def acall(self, name: str, /, **arguments: Any) -> ToolResult:
         return await in_worker(self.call, name, **arguments)
+
+    @one_operation
+    def _run(self, name: str, work: Callable[[AgentView], ToolResult]) -> ToolResult:
+        try:
+            result = work(self._view)
+        except VfsError as error:
+            result = self._explain(name, error)
+        verdicts = self._view.new_verdicts()
+        return with_verdicts(result, verdicts) if verdicts else result
+
+    def _explain(self, name: str, error: VfsError) -> ToolResult:
+        if isinstance(error, HOST_ERRORS):
+            raise error
+        return _failure(f"{error}{self._hint(name, error)}")
 
     def _hint(self, name: str, error: VfsError) -> str:
         if isinstance(error, StaleWriteError) and error.diff:

@@ -10,11 +10,15 @@ from click.shell_completion import get_completion_class
 
 import vfs
 from vfs.console import (
+    _agents,
+    _harnesses,
     _history,
+    _mount,
     _operating,
     _porting,
     _reading,
     _review,
+    _serving,
     _store_wide,
     _tool,
     _writing,
@@ -38,9 +42,10 @@ def completion(shell: str) -> None:
 
 
 _SECTIONS: dict[str, list[click.Command]] = {
-    "Files": [*_reading.COMMANDS, *_writing.COMMANDS],
+    "Files": [*_reading.COMMANDS, *_writing.COMMANDS, *_mount.COMMANDS],
     "History": _history.COMMANDS,
-    "Agents": [*_review.COMMANDS, *_porting.COMMANDS, *_tool.COMMANDS],
+    "Agents": [*_review.COMMANDS, *_porting.COMMANDS, *_tool.COMMANDS, *_agents.COMMANDS],
+    "Serving": [*_serving.COMMANDS, *_harnesses.COMMANDS],
     "Operating": [*_operating.COMMANDS, *_store_wide.COMMANDS, completion],
 }
 

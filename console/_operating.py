@@ -149,6 +149,13 @@ def purge(given: Globals, kind: str, name: str, yes: bool, as_json: bool) -> Non
 @click.option("--scratch", type=age, default="7d", help="Delete scratch idle for this long [7d].")
 @click.option("--history", type=age, help="Also drop versions that were replaced this long ago.")
 @click.option("--proposals", type=age, help="Also expire proposals that have waited this long.")
+@click.option(
+    "--conversations",
+    type=age,
+    envvar="VFS_KEEP_CONVERSATIONS",
+    show_envvar=True,
+    help="Also erase conversations that have been idle for this long.",
+)
 @yes_option
 @json_option
 @click.pass_obj
@@ -157,6 +164,7 @@ def gc(
     scratch: timedelta,
     history: timedelta | None,
     proposals: timedelta | None,
+    conversations: timedelta | None,
     yes: bool,
     as_json: bool,
 ) -> None:
@@ -164,19 +172,18 @@ def gc(
     org = given.named_org
     where = "every org" if org is None else f"the org {org!r}"
     early = scratch if scratch < age("7d") else None
-    for what, older_than in (("history", history), ("proposals", proposals), ("scratch", early)):
+    asked = {"history": history, "proposals": proposals, "conversations": conversations}
+    for what, older_than in {**asked, "scratch": early}.items():
         if older_than is not None:
             confirm(f"Drop the {what} older than {older_than} in {where}?", yes=yes)
     with progress("Collecting") as advance:
-        report = given.admin.gc(
-            scratch=scratch, history=history, proposals=proposals, org=org, progress=advance
-        )
+        report = given.admin.gc(scratch=scratch, org=org, progress=advance, **asked)
     if as_json:
         show_json(report)
     else:
         show(
             f"Deleted {report.scratch_files} scratch files and {report.versions} old versions, "
-            f"and expired {report.proposals} proposals."
+            f"and expired {report.proposals} proposals and {report.conversations} conversations."
         )
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import click
@@ -56,6 +57,14 @@ json_option = click.option(
 )
 reason_option = click.option("-m", "--reason", help="Why, for the history.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+budget_option = click.option("--budget", type=int, help="Most tokens of context [8000].")
+prompts_option = click.option(
+    "--prompts",
+    type=click.Path(path_type=Path),
+    envvar="VFS_PROMPTS",
+    show_envvar=True,
+    help="A folder of your own prompt files.",
+)
 recursive_option = click.option("-r", "--recursive", is_flag=True, help="Take folders whole.")
 
 

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from contextlib import nullcontext
 
 import click
 
@@ -32,14 +31,12 @@ def tool(
     \b
       vfs tool read '{"path": "/AGENTS.md"}'
     """
-    from vfs.console._remembering import remembering  # on use, to keep the start quick
-
     toolkit = Toolkit(given.ws, conversation or "cli")
     if name is None:
         _describe(toolkit, as_json)
         return
     parsed = _parse(sys.stdin.read() if arguments == "-" else arguments)
-    with remembering(toolkit) if conversation else nullcontext():
+    with given.ws:
         result = toolkit.call(name, **parsed)
     if as_json:
         show_json(result)

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 import vfs
 from tests.services import Minio, Postgres, find_program
-from vfs._agent import usage
+from vfs._conversations import usage
 from vfs.agent_tools import Toolkit
 from vfs.backends import SqlStore
 

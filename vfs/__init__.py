@@ -3,11 +3,15 @@
 from vfs import errors, formats
 from vfs._admin import Admin, GcReport, PurgeReport, RemainingLine, admin
 from vfs._base.limits import Limits
+from vfs._context.building import Context
+from vfs._conversations.archive import Conversation, Conversations, Seen
+from vfs._conversations.transcript import Message
 from vfs._files.mounts import Mount
 from vfs._fsspec.filesystem import FileSystem
 from vfs._history.blame import BlamedLine
 from vfs._history.versions import Version
 from vfs._operations.migrating import MigrationReport
+from vfs._operations.tokens import Token
 from vfs._operations.verifying import Damage
 from vfs._portability.bundle import TransferReport
 from vfs._review.queue import Proposal, ProposedFile, Review
@@ -18,10 +22,14 @@ from vfs.store import Space
 __all__ = [
     "Admin",
     "BlamedLine",
+    "Context",
+    "Conversation",
+    "Conversations",
     "Damage",
     "FileSystem",
     "GcReport",
     "Limits",
+    "Message",
     "MigrationReport",
     "Mount",
     "Proposal",
@@ -29,7 +37,9 @@ __all__ = [
     "PurgeReport",
     "RemainingLine",
     "Review",
+    "Seen",
     "Space",
+    "Token",
     "TransferReport",
     "Version",
     "VfsError",

@@ -10,6 +10,7 @@ from typing import Any
 
 from vfs._base import clock, paths
 from vfs._base.ids import Id, as_id, as_optional_id
+from vfs._conversations import retention
 from vfs._files.draft import Draft
 from vfs._files.finding import read_files
 from vfs._files.mounts import Mounted, MountTable
@@ -18,6 +19,7 @@ from vfs._files.settings import Settings, login_name
 from vfs._history import blame
 from vfs._operations import migrating, verifying
 from vfs._operations.migrating import MigrationReport
+from vfs._operations.tokens import Tokens
 from vfs._operations.verifying import Damage
 from vfs._review import queue, upkeep
 from vfs._review.queue import Proposal
@@ -60,6 +62,7 @@ class GcReport:
     scratch_files: int
     versions: int
     proposals: int
+    conversations: int
 
 
 def admin(store: object = None, *, actor: Id | None = None) -> "Admin":
@@ -71,6 +74,7 @@ class Admin:
     def __init__(self, store: Store, actor: str | None) -> None:
         self.store = store
         self._actor = actor
+        self.tokens = Tokens(store)
 
     def spaces(self, org: Id | None = None) -> list[SpaceInfo]:
         return list(self.store.spaces(as_optional_id(org, "org")))
@@ -138,6 +142,7 @@ class Admin:
         rewritten: list[Space] = []
         remaining: list[RemainingLine] = []
         anonymised = dropped = 0
+        rewritten += self.tokens._purge(org, agent_id, user_id)
         # A space of another org can hold their commits too, if one of theirs mounted it.
         for space in _reporting([info.space for info in self.spaces()], progress):
             if (
@@ -166,28 +171,36 @@ class Admin:
         scratch: timedelta = timedelta(days=7),
         history: timedelta | None = None,
         proposals: timedelta | None = None,
+        conversations: timedelta | None = None,
         org: Id | None = None,
         progress: Progress | None = None,
     ) -> GcReport:
         """Delete scratch left alone for that long.
 
-        Only if asked, drop `history` and expire pending `proposals` past those ages.
+        Only if asked, drop `history`, expire pending `proposals` and erase idle `conversations`
+        past those ages.
         """
         scratch_cutoff = clock.ago(scratch)
         history_cutoff = 0 if history is None else clock.ago(history)
         proposal_cutoff = 0 if proposals is None else clock.ago(proposals)
+        conversation_cutoff = 0 if conversations is None else clock.ago(conversations)
         files = versions = expired = 0
+        forgotten: dict[Space, int] = {}
         for space in _reporting([info.space for info in self.spaces(org)], progress):
             if space.scope == "scratch":
                 files += self._expire_scratch(space, scratch_cutoff)
                 self.store.prune(space, clock.now() + 1)
                 continue
+            if space.scope == "conversations" and conversation_cutoff:
+                forgotten[space] = retention.expire(self._session(space), conversation_cutoff)
             if history_cutoff or proposal_cutoff:
                 mount = self._whole(space)
                 expired += upkeep.expire(mount, proposal_cutoff, history_cutoff, self._author())
             if history_cutoff:
                 versions += self.store.prune(space, history_cutoff)
-        return GcReport(files, versions, expired)
+        if erased_from := [space for space, count in forgotten.items() if count]:
+            self.store.scrub(erased_from)
+        return GcReport(files, versions, expired, sum(forgotten.values()))
 
     def migrate(
         self, target: object, *, org: Id | None = None, progress: Progress | None = None

@@ -6,12 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from vfs._agent import usage
+from vfs._agent.view import AgentView
 from vfs._base import paths
 from vfs._base.ids import Id, as_id, as_reason
 from vfs._base.limits import Limits
 from vfs._base.paths import PathLike
 from vfs._base.threads import awaitable
+from vfs._context import building
+from vfs._context.building import Context
+from vfs._conversations import usage
+from vfs._conversations.archive import Conversations
 from vfs._files.checking import problems_in_tree
 from vfs._files.mounts import Mount
 from vfs._files.rules import Access
@@ -61,6 +65,7 @@ class Workspace:
         self._settings = settings
         self._session = Session(settings)
         self.review = Review(self._session)
+        self.conversations = Conversations(self._session)
 
     @property
     def store(self) -> Store:
@@ -85,6 +90,16 @@ class Workspace:
     @cached_property
     def aio(self) -> "AsyncWorkspace":
         return AsyncWorkspace(self)
+
+    @one_operation
+    def context(self, *, budget: int | None = None, conversation: Id | None = None) -> Context:
+        """The memory for a system prompt, in at most `budget` tokens.
+
+        With a `conversation`, the versions that it is given are recorded.
+        """
+        if conversation is None:
+            return building.context(self._settings, budget)
+        return AgentView(self._settings, as_id(conversation, "conversation")).context(budget)
 
     @one_operation
     def history(self, path: PathLike = "/", *, limit: int | None = None) -> list[Version]:
@@ -170,8 +185,8 @@ class Workspace:
         )
 
     def close(self) -> None:
-        """Save its agents' read counts. Connections are shared with others, and stay open."""
-        usage.flush({mount.store for mount in self._session.mounts})
+        """Save what its agents have read. Connections are shared with others, and stay open."""
+        usage.flush({mount.store for mount in self._session.mounts}, self._settings.ledger_home)
 
     def __enter__(self) -> Self:
         return self
@@ -201,6 +216,8 @@ class AsyncWorkspace:
     def __init__(self, workspace: Workspace) -> None:
         self.fs = _Awaitables(workspace.fs)
         self.review = _AsyncReview(workspace.review)
+        self.conversations = _AsyncConversations(workspace.conversations)
+        self.context = awaitable(workspace.context)
         self.history = awaitable(workspace.history)
         self.diff = awaitable(workspace.diff)
         self.blame = awaitable(workspace.blame)
@@ -219,6 +236,15 @@ class _AsyncReview:
         self.get = awaitable(review.get)
         self.approve = awaitable(review.approve)
         self.reject = awaitable(review.reject)
+
+
+class _AsyncConversations:
+    def __init__(self, conversations: Conversations) -> None:
+        self.append = awaitable(conversations.append)
+        self.extend = awaitable(conversations.extend)
+        self.messages = awaitable(conversations.messages)
+        self.list = awaitable(conversations.list)
+        self.seen = awaitable(conversations.seen)
 
 
 class _Awaitables:

@@ -23,6 +23,7 @@ __all__ = [
     "NotAFolderError",
     "NotFoundError",
     "ProposalClosedError",
+    "ServerUnavailableError",
     "StoreError",
     "StoreUnavailableError",
     "VfsError",
@@ -130,6 +131,10 @@ class ProposalClosedError(ConflictError):
 
 class MissingExtraError(VfsError, ImportError):
     """A feature needs a package that is not installed."""
+
+
+class ServerUnavailableError(VfsError, ConnectionError):
+    """An MCP server that tools.json lists cannot be used."""
 
 
 class StoreError(VfsError, OSError):

@@ -227,6 +227,9 @@ class S3Store(Store):
     def describe(self, space: Space) -> SpaceInfo | None:
         return self._read(space, lambda replica: replica.describe(space))
 
+    def describe_all(self, spaces: Sequence[Space]) -> Sequence[SpaceInfo]:
+        return self._ask([*map(self._log, spaces)], lambda replica: replica.describe_all(spaces))
+
     def read_counts(self, space: Space) -> Sequence[ReadCount]:
         return self._read(space, lambda replica: replica.read_counts(space))
 

@@ -1,5 +1,7 @@
 """The SQL store: its construction and its reads."""
 
+import functools
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -188,6 +190,11 @@ class SqlStore(Store):
     def describe(self, space: Space) -> SpaceInfo | None:
         return describe_in(self._database.query, space)
 
+    def describe_all(self, spaces: Sequence[Space]) -> Sequence[SpaceInfo]:
+        given = {f"{k}{n}": v for n, space in enumerate(spaces) for k, v in owner(space).items()}
+        rows = self._database.query(_several_spaces(len(spaces)), given) if spaces else []
+        return list(map(_space_info, rows))
+
     def redact(
         self, space: Space, reaches: Collection[Reach], erasure: Erasure, author: Author, at: int
     ) -> Sequence[str]:
@@ -268,6 +275,12 @@ class SqlStore(Store):
 def describe_in(query: transfer.Query, space: Space) -> SpaceInfo | None:
     rows = query(f"{_SPACES} WHERE {IS_OWNER}", owner(space))
     return _space_info(rows[0]) if rows else None
+
+
+@functools.cache
+def _several_spaces(count: int) -> str:
+    owners = (re.sub(r":\w+", rf"\g<0>{number}", IS_OWNER) for number in range(count))
+    return " UNION ALL ".join(f"{_SPACES} WHERE {is_owner}" for is_owner in owners)
 
 
 def _reopen(target: str | sqlalchemy.URL, given: dict[str, Any]) -> SqlStore:

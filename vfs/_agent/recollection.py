@@ -1,16 +1,21 @@
-"""What this process remembers of each conversation, between one tool call and the next."""
+"""What a conversation has seen, between one tool call and the next.
+
+It gathers in this process, and is merged from time to time into the conversation's ledger, from
+which the next process to serve the conversation takes it up.
+"""
 
 import functools
-import json
-import zlib
+import threading
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from vfs._base import clock
+from vfs._conversations import ledger, usage
+from vfs._conversations.ledger import How, Ledger, Sighting, Use, fingerprint
 from vfs._files.draft import Draft
 from vfs._files.mounts import Mounted
 from vfs._text import diffs
 from vfs.errors import ConflictError
-from vfs.store import ABSENT, Entry
+from vfs.store import ABSENT, Author, Entry, Space
 
 
 class StaleWriteError(ConflictError):
@@ -21,59 +26,90 @@ class StaleWriteError(ConflictError):
         self.diff = diff
 
 
-def _fingerprint(content: bytes) -> int:
-    return len(content) << 32 | zlib.crc32(content)
-
-
-class _Sighting(NamedTuple):
-    fingerprint: int
-    version: int
-
-    def shows(self, entry: Entry | None) -> bool:
-        return entry is not None and self.fingerprint == _fingerprint(entry.content)
+def _shows(seen: Sighting, entry: Entry | None) -> bool:
+    return entry is not None and seen.fingerprint == fingerprint(entry.content)
 
 
 class Recollection:
-    def __init__(self) -> None:
+    def __init__(self, home: Mounted, author: Author, mounts: tuple[Mounted, ...]) -> None:
         #: Proposals whose verdict the agent has not heard, and the mount point of each.
         self.awaiting: dict[str, str] = {}
-        self._seen: dict[str, _Sighting] = {}
+        self._home, self._author, self._mounts = home, author, mounts
+        self._heard: set[str] = set()
+        self._seen: dict[str, Sighting] = {}
+        self._seen_elsewhere: dict[str, Sighting] = {}
+        self._uses: dict[tuple[Space, str, int, How], int] = {}
+        self._unsaved_since = 0
+        self._saving = threading.Lock()
 
-    def dumps(self) -> str:
-        return json.dumps([self.awaiting, self._seen])
+    def take_up(self) -> None:
+        """Learn what other processes have saved."""
+        assert self._author.conversation is not None
+        saved = ledger.load(self._home, self._author.conversation)
+        self._seen_elsewhere = saved.sightings
+        self.awaiting.update((id, at) for id, at in saved.awaiting.items() if id not in self._heard)
 
-    def loads(self, text: str) -> None:
-        awaiting, seen = json.loads(text)
-        self.awaiting.update(awaiting)
-        self._seen.update({path: _Sighting(*sighting) for path, sighting in seen.items()})
+    def save(self) -> None:
+        with self._saving:
+            since, self._unsaved_since = self._unsaved_since, 0
+            if not since or self._was_purged(since):
+                return
+            uses = self._uses.copy().items()
+            news = Ledger(
+                {ledger.path_key(path): seen for path, seen in self._seen.copy().items()},
+                {Use(ledger.file_key(s, path), v, how): at for (s, path, v, how), at in uses},
+                self.awaiting.copy(),
+            )
+            ledger.add(self._home, self._author, news, self._heard)
+
+    def await_verdict(self, proposal_id: str, mount_point: str) -> None:
+        self._heard.discard(proposal_id)
+        self.awaiting[proposal_id] = mount_point
+        self._changed()
+
+    def heard(self, proposal_id: str) -> None:
+        if self.awaiting.pop(proposal_id, None):
+            self._heard.add(proposal_id)
+            self._changed()
+
+    def used(self, space: Space, path: str, version: int, how: How) -> bool:
+        """Whether this is news."""
+        if is_new := (key := (space, path, version, how)) not in self._uses:
+            self._uses[key] = clock.now()
+            self._changed()
+        return is_new
 
     def saw(self, path: str, entry: Entry | None) -> None:
         if entry is None:
-            self._seen.pop(path, None)
+            self._note(path, None, ABSENT)
         elif not entry.is_folder and len(entry.content) == entry.size:
-            self._seen[path] = _Sighting(_fingerprint(entry.content), entry.version)
+            self._note(path, fingerprint(entry.content), entry.version)
+
+    def was_told(self, path: str, content_fingerprint: int, version: int) -> None:
+        """A prompt shows only committed text, so whatever a tool showed counts for more."""
+        self._seen.setdefault(path, Sighting(0, content_fingerprint, version))
 
     def follow(self, draft: Draft, versions: Mapping[str, int]) -> None:
         """After its own change, the agent is up to date on a file only if it was before."""
-        earlier = {path: self._seen.get(path) for path in draft.staged}
+        earlier = {path: self._last_seen(path) for path in draft.staged}
         for path, new in draft.staged.items():
             source = draft.origins.get(path, path)
             seen, old = earlier.get(source), draft.before.get(source)
             if new is None or (seen is None and source != path):
-                self._seen.pop(path, None)
-            elif path in draft.authored or old is None or (seen is not None and seen.shows(old)):
+                self.saw(path, None)
+            elif path in draft.authored or old is None or (seen and _shows(seen, old)):
                 version = versions.get(draft.mounts.require(path).path, ABSENT)
                 self.saw(path, new._replace(version=version))
             elif seen is not None:
-                self._seen[path] = seen
+                self._note(path, seen.fingerprint, seen.version)
 
     def refuse_if_stale(
         self, mount: Mounted, path: str, current: Entry | None, content: bytes
     ) -> None:
-        if (seen := self._seen.get(path)) is None or seen.shows(current):
+        if (seen := self._last_seen(path)) is None or _shows(seen, current):
             return
         if current is None:
-            self._seen.pop(path, None)
+            self.saw(path, None)
             raise StaleWriteError(
                 f"{path} was deleted or moved after you read it, so nothing was written. "
                 "Write it again only if it should exist.",
@@ -89,8 +125,30 @@ class Recollection:
             "" if known is None else diffs.unified(known, current.content, "as read", "now"),
         )
 
+    def _last_seen(self, path: str) -> Sighting | None:
+        seen = self._seen.get(path)
+        other = self._seen_elsewhere and self._seen_elsewhere.get(ledger.path_key(path))
+        if other and (seen is None or seen.at <= other.at):
+            seen = other
+        return None if seen is None or seen.fingerprint is None else seen
 
-@functools.lru_cache(maxsize=4096)
-def of_conversation(key: object) -> Recollection:
-    """Shared, since a server makes a new toolkit for each turn."""
-    return Recollection()
+    def _note(self, path: str, content_fingerprint: int | None, version: int) -> None:
+        if content_fingerprint is not None or self._last_seen(path):
+            self._seen[path] = Sighting(clock.now(), content_fingerprint, version)
+            self._changed()
+
+    def _changed(self) -> None:
+        if not self._unsaved_since:
+            self._unsaved_since = clock.now()
+            usage.save_later(self._home, self.save)
+
+    def _was_purged(self, since: int) -> bool:
+        """A late save must not bring back the name of a user or an org that was erased."""
+        home = self._home
+        return home.store.describe(home.space) is None and any(
+            mount.store.purged_at(mount.space) >= since for mount in (home, *self._mounts)
+        )
+
+
+#: Shared, since a server makes a new toolkit for each turn.
+of_conversation = functools.lru_cache(maxsize=4096)(Recollection)

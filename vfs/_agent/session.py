@@ -1,15 +1,15 @@
 """An agent's access to a workspace: under rules, and with its changes held for review."""
 
-import hashlib
 import inspect
 import logging
 from collections.abc import Collection, Sequence
 from typing import TypeVar
-from urllib.parse import quote
 
-from vfs._agent import usage
-from vfs._agent.recollection import of_conversation
+from vfs._agent.recollection import Recollection, of_conversation
+from vfs._base.ids import as_segment
 from vfs._base.threads import wait_for
+from vfs._conversations import usage
+from vfs._conversations.ledger import How
 from vfs._files import batches
 from vfs._files.draft import Draft
 from vfs._files.mounts import Mounted
@@ -29,43 +29,55 @@ T = TypeVar("T")
 
 _log = logging.getLogger("vfs.review")
 
-_LONGEST_FOLDER = 120
-
 
 class AgentSession(Session):
     rules: Rules
     conversation: str
 
-    def __init__(self, settings: Settings, conversation: str) -> None:
+    def __init__(self, settings: Settings, conversation: str, *, is_new: bool = False) -> None:
         mounts = settings.mounts
         if settings.has_scratch:
             space = settings.private_space("scratch")
-            folder = _scratch_folder(conversation)
+            folder = "/" + as_segment(conversation)
             mounts = mounts.with_mount(Mounted("/scratch", settings.store, space, "allow", folder))
         super().__init__(settings, mounts)
         self.rules = settings.rules
         self.conversation = conversation
         self.actor = AGENT_PREFIX + settings.agent
-        self.recollection = of_conversation((self.author(), *self.mounts))
+        self.recollection = of_conversation(settings.ledger_home, self.author(), (*self.mounts,))
+        self._has_taken_up = is_new
+
+    def recall(self) -> Recollection:
+        """The recollection, with what other processes had saved when this session first asked."""
+        if not self._has_taken_up:
+            self.recollection.take_up()
+            self._has_taken_up = True
+        return self.recollection
 
     def fetch(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]:
         found = super().fetch(wanted, span)
         for entry in found.values():
-            self.count_read(entry)
+            if not entry.is_folder:
+                self.note_use(entry.path, entry.version, "read")
         if not self.deferral():  # a transaction guards what it reads by itself
             for path in wanted:
                 self.recollection.saw(path, found.get(path))
         return found
 
-    def count_read(self, entry: Entry) -> None:
-        mount = self.mounts.find(entry.path)
-        if mount and entry.version and not entry.is_folder and mount.space.scope != "scratch":
-            usage.count_read(mount.store, mount.space, mount.inner(entry.path))
+    def note_use(self, path: str, version: int, how: How) -> None:
+        """A prompt is built for every model call, so there a version counts only once."""
+        mount = self.mounts.find(path)
+        if mount is None or not version or mount.space.scope == "scratch":
+            return
+        inner = mount.inner(path)
+        is_new = self.recollection.used(mount.space, inner, version, how)
+        if how != "listed" and (is_new or how != "context"):
+            usage.count_read(mount.store, mount.space, inner)
 
     def replace(self, draft: Draft, path: str, content: bytes, *, exclusive: bool = False) -> None:
         draft.check_change(path)
         if path not in draft.staged and not exclusive:
-            self.recollection.refuse_if_stale(
+            self.recall().refuse_if_stale(
                 self.mounts.require(path), path, draft.entry(path), content
             )
         draft.put(path, content, exclusive=exclusive)
@@ -79,8 +91,13 @@ class AgentSession(Session):
     def land(
         self, draft: Draft, value: T, author: Author, also_unchanged: Collection[str] = ()
     ) -> Outcome[T]:
+        recollection = self.recall()  # first, so that nothing can fail once the commit is made
         outcome = self._commit_or_propose(draft, value, author, also_unchanged)
-        self.recollection.follow(draft, outcome.versions)
+        recollection.follow(draft, outcome.versions)
+        for replaced in outcome.replaced_ids:
+            recollection.heard(replaced)
+        for proposal_id, mount_point in outcome.proposals.items():
+            recollection.await_verdict(proposal_id, mount_point)
         return outcome
 
     def _commit_or_propose(
@@ -92,8 +109,7 @@ class AgentSession(Session):
         changed = proposing.without_implied_folders(draft, batches.changed_paths(draft))
         if not changed:
             waiting = filter(None, map(pending.proposal_for, draft.staged))
-            points = {record.id: record.mount for record in waiting}
-            outcome.proposal_ids, outcome.proposed_in = list(points), list(points.values())
+            outcome.proposals = {record.id: record.mount for record in waiting}
             return outcome
 
         held = []
@@ -142,8 +158,7 @@ class AgentSession(Session):
         outcome.paths += changed
         outcome.replaced_ids += [old.id for old in earlier]
         if record is not None:
-            outcome.proposal_ids.append(record.id)
-            outcome.proposed_in.append(mount.path)
+            outcome.proposals[record.id] = mount.path
             if is_new:
                 self._announce(Proposal(Session(self.settings), mount, record))
 
@@ -156,11 +171,3 @@ class AgentSession(Session):
                 wait_for(result)
         except Exception:
             _log.exception("on_proposal failed, so proposal %s still waits", proposal.id)
-
-
-def _scratch_folder(conversation: str) -> str:
-    """One segment for each id. Quoting never leaves a "=", so no id looks like a hashed one."""
-    name = quote(conversation, safe="").replace(".", "%2E")
-    if len(name) > _LONGEST_FOLDER:
-        name = "=" + hashlib.sha256(conversation.encode()).hexdigest()
-    return "/" + name

@@ -7,9 +7,11 @@ from vfs._agent import suggestions
 from vfs._agent.session import AgentSession
 from vfs._base import paths
 from vfs._base.limits import check_file_size
+from vfs._context import building
+from vfs._context.building import Context
 from vfs._files import finding
-from vfs._files.draft import Draft
-from vfs._files.session import Outcome, Plan
+from vfs._files.draft import Draft, visible
+from vfs._files.session import Outcome, Session
 from vfs._files.settings import Settings
 from vfs._files.trees import as_file
 from vfs._review import records
@@ -41,9 +43,17 @@ def _file_path(raw: str) -> str:
 
 
 class AgentView:
-    def __init__(self, settings: Settings, conversation: str) -> None:
-        self.session = AgentSession(settings, conversation)
-        self._awaiting = self.session.recollection.awaiting
+    def __init__(self, settings: Settings, conversation: str, *, is_new: bool = False) -> None:
+        self.session = AgentSession(settings, conversation, is_new=is_new)
+
+    def context(self, budget: int | None) -> Context:
+        session = self.session
+        built = building.context(session.settings, budget)
+        for source in built._sources:
+            session.note_use(source.path, source.version, source.how)
+            if source.fingerprint is not None:
+                session.recollection.was_told(source.path, source.fingerprint, source.version)
+        return built
 
     def ls(self, path: str) -> Iterator[Entry]:
         return self.session.view().listing(paths.normalize(path))
@@ -58,8 +68,15 @@ class AgentView:
             session.recollection.saw(path, None)
         shown = present(file := as_file(path, found))
         session.recollection.saw(path, file)
-        session.count_read(file)
+        session.note_use(path, file.version, "read")
         return shown
+
+    def committed_content(self, path: str) -> bytes:
+        """For a framework that builds its own prompts."""
+        session = self.session
+        file = visible(session.committed, session.rules).file(paths.normalize(path))
+        session.note_use(file.path, file.version, "context")
+        return file.content
 
     def glob(self, pattern: str, path: str) -> Iterator[Entry]:
         return finding.glob(self.session.view(), pattern, paths.normalize(path))
@@ -70,8 +87,8 @@ class AgentView:
     def similar_paths(self, path: str) -> list[str]:
         return suggestions.similar_paths(self.session, path)
 
-    def write(self, path: str, text: str, reason: str | None) -> Outcome[Rewrite]:
-        path, content = _file_path(path), lines.encode(text)
+    def write(self, path: str, text: str | bytes, reason: str | None) -> Outcome[Rewrite]:
+        path, content = _file_path(path), lines.encode(text) if isinstance(text, str) else text
 
         def plan(draft: Draft) -> Rewrite:
             draft.load_for_writing([path])
@@ -79,7 +96,7 @@ class AgentView:
             self.session.replace(draft, path, content)
             return Rewrite(path, current.content if current else None)
 
-        return self._change(plan, reason)
+        return self.session.change(plan, reason)
 
     def edit(
         self, path: str, old: str, new: str, replace_all: bool, reason: str | None
@@ -96,7 +113,7 @@ class AgentView:
             draft.put(path, edited.content)
             return Rewrite(path, before, edited.replacements, edited.line)
 
-        return self._change(plan, reason)
+        return self.session.change(plan, reason)
 
     def append(self, path: str, text: str, reason: str | None) -> Outcome[Rewrite]:
         path = _file_path(path)
@@ -107,7 +124,17 @@ class AgentView:
             draft.append(path, editing.addition_to(path, old or b"", text))
             return Rewrite(path, old)
 
-        return self._change(plan, reason)
+        return self.session.change(plan, reason)
+
+    def insert(self, path: str, after: int, text: str, reason: str | None) -> Outcome[Rewrite]:
+        path = paths.normalize(path)
+
+        def plan(draft: Draft) -> Rewrite:
+            before = draft.file(path).content
+            draft.put(path, editing.insert(path, before, after, text))
+            return Rewrite(path, before, line=after + 1)
+
+        return self.session.change(plan, reason)
 
     def move(self, source: str, destination: str, reason: str | None) -> Outcome[Moved]:
         old, new = paths.normalize(source), paths.normalize(destination)
@@ -121,33 +148,43 @@ class AgentView:
                 raise AlreadyExistsError(f"{new} is a folder. To move into it, give {inside}.", new)
             return Moved(draft.move(old, new), new)
 
-        return self._change(plan, reason)
+        return self.session.change(plan, reason)
 
     def delete(self, path: str, recursive: bool, reason: str | None) -> Outcome[list[Entry]]:
         path = paths.normalize(path)
-        return self._change(lambda draft: draft.remove(path, recursive=recursive), reason)
+        return self.session.change(lambda draft: draft.remove(path, recursive=recursive), reason)
 
     def proposals(self) -> list[Proposal]:
         """This conversation's, oldest first, but for those that later ones replaced."""
         decided = self._proposals(records.DECIDED)
         for proposal in decided:
-            self._awaiting.pop(proposal.id, None)
+            self.session.recall().heard(proposal.id)
         found = [*self._proposals(records.PENDING), *decided]
         return sorted((p for p in found if p.status != "superseded"), key=lambda p: p.at)
+
+    def proposal(self, id: str) -> Proposal | None:
+        """One that this conversation made, as a person would get it, so for the host to decide."""
+        session = self.session
+        for folder in (records.PENDING, records.DECIDED) if id.isalnum() else ():
+            for mount in (mount for mount in session.mounts if mount.may_hold_proposals):
+                for record in records.of_conversation(mount, folder, session.author(), id[:64]):
+                    if record.id == id:
+                        return Proposal(Session(session.settings), mount, record)
+        return None
 
     def has_conflict(self, path: str) -> bool:
         return any(path in proposal.conflicts for proposal in self._proposals(records.PENDING))
 
     def new_verdicts(self) -> list[Proposal]:
         """Decisions that the agent has not been told of. Each is given once."""
-        if not self._awaiting:
-            return []
         session, decided = self.session, []
-        for mount in (m for m in session.mounts if m.path in self._awaiting.values()):
-            for record in records.decided_among(mount, session.author(), self._awaiting):
-                self._awaiting.pop(record.id, None)
+        if not session.rules.may_review or not (awaiting := session.recall().awaiting.copy()):
+            return []
+        for mount in (m for m in session.mounts if m.path in awaiting.values()):
+            for record in records.decided_among(mount, session.author(), awaiting):
+                session.recollection.heard(record.id)
                 if record.successor:
-                    self._awaiting[record.successor] = mount.path
+                    session.recollection.await_verdict(record.successor, mount.path)
                 else:
                     decided.append(Proposal(session, mount, record))
         return decided
@@ -160,11 +197,3 @@ class AgentView:
             if mount.may_hold_proposals
             for record in records.of_conversation(mount, folder, session.author())
         ]
-
-    def _change(self, plan: Plan[T], reason: str | None) -> Outcome[T]:
-        outcome = self.session.change(plan, reason)
-        for replaced in outcome.replaced_ids:
-            self._awaiting.pop(replaced, None)
-        for proposal_id, mount_point in zip(outcome.proposal_ids, outcome.proposed_in, strict=True):
-            self._awaiting[proposal_id] = mount_point
-        return outcome

@@ -25,9 +25,19 @@ def to_datetime(micros: int) -> datetime:
 
 def to_micros(moment: datetime, zone: tzinfo | None = None) -> int:
     """A moment without a zone is read in `zone`, or else in the machine's."""
+    aware = moment if moment.tzinfo else in_zone(moment, zone)
+    return max(0, (aware - _EPOCH) // _MICROSECOND)
+
+
+def in_zone(moment: datetime, zone: tzinfo | None) -> datetime:
+    """As a clock in `zone`, or else the machine's, shows it. A naive moment is already there."""
     try:
-        if moment.tzinfo is None:
-            moment = moment.replace(tzinfo=zone) if zone else moment.astimezone()
-        return max(0, (moment - _EPOCH) // _MICROSECOND)
-    except (ValueError, OverflowError):
+        if moment.tzinfo is None and zone is not None:
+            return moment.replace(tzinfo=zone)
+        return moment.astimezone(zone)
+    except (ValueError, OverflowError, OSError):
         raise InvalidInputError(f"The time {moment} is out of range.") from None
+
+
+def local_now(zone: tzinfo | None) -> datetime:
+    return in_zone(to_datetime(now()), zone)

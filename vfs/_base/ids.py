@@ -1,6 +1,9 @@
 """Ids and reasons: opaque text that every store must be able to hold exactly."""
 
+import hashlib
 import re
+import unicodedata
+from urllib.parse import quote, unquote
 from uuid import UUID
 
 from vfs._base.limits import MAX_ID_BYTES, MAX_REASON_CHARS
@@ -9,6 +12,7 @@ from vfs.errors import InvalidInputError, LimitError
 Id = str | int | UUID
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_LONGEST_SEGMENT = 120  # bytes
 
 
 def as_id(value: object, role: str) -> str:
@@ -36,6 +40,20 @@ def as_reason(value: object) -> str | None:
             "One sentence is enough."
         )
     return _storable(value, "reason")
+
+
+def as_segment(id: str) -> str:
+    """A file name without a dot, readable if possible, that no other id has."""
+    is_stable = unicodedata.is_normalized("NFC", id)  # paths are, and ids need not be
+    name = "".join(c if is_stable and c.isalnum() else quote(c, safe="@") for c in id)
+    name = name.replace(".", "%2E")
+    if len(name.encode()) > _LONGEST_SEGMENT:
+        return "=" + hashlib.sha256(id.encode()).hexdigest()  # quoting never leaves a "="
+    return name
+
+
+def from_segment(name: str) -> str | None:
+    return None if name.startswith("=") else unquote(name)
 
 
 def _storable(text: str, role: str) -> str:

@@ -12,7 +12,7 @@ from vfs.formats._problems import Problem
 
 def kind_in(mounts: MountTable, path: str) -> Kind | None:
     mount = mounts.find(path)
-    if mount is None or mount.space.scope in ("scratch", "conversations"):
+    if mount is None or not mount.holds_memory:
         return None
     return kind_of(path) if mount.path == "/" else kind_of(path, mount.inner(path))
 
@@ -27,7 +27,7 @@ def problems_in_draft(
         if kind := kind_in(draft.mounts, path):
             strict = by_agent and not _was_incomplete(draft, path, kind)
             problems += check_kind(kind, path, entry.content, strict=strict)
-        if checks.covers(path) and draft.mounts.require(path).space.scope != "scratch":
+        if checks.covers(path) and draft.mounts.require(path).holds_memory:
             problems += checks.run(path, entry.content)
     return problems
 

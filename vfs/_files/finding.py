@@ -45,10 +45,15 @@ def grep(tree: Tree, pattern: Pattern, path: str, only: str | None = None) -> It
     return _matches(read_files(tree, candidates), pattern)
 
 
-def read_files(tree: Tree, wanted: Iterable[str]) -> Iterator[Entry]:
-    """Those of the paths that are files, whole and in order, without holding many at once."""
+def in_batches(wanted: Iterable[str]) -> Iterator[list[str]]:
     remaining = iter(wanted)
     while batch := list(islice(remaining, _BATCH)):
+        yield batch
+
+
+def read_files(tree: Tree, wanted: Iterable[str]) -> Iterator[Entry]:
+    """Those of the paths that are files, whole and in order, without holding many at once."""
+    for batch in in_batches(wanted):
         found = tree.read(batch, _BATCH_SPAN)
         for path in batch:
             entry = found.get(path)

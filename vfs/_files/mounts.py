@@ -52,6 +52,10 @@ class Mounted(NamedTuple):
     def may_hold_proposals(self) -> bool:
         return self.access != "readonly" and self.space.scope != "scratch"
 
+    @property
+    def holds_memory(self) -> bool:
+        return self.space.scope not in ("scratch", "conversations")
+
     def inner(self, path: str) -> str:
         return path if self.path == self.folder else paths.rebase(path, self.path, self.folder)
 
@@ -75,6 +79,15 @@ class MountTable:
 
     def __iter__(self) -> Iterator[Mounted]:
         return (mount for mount in self._mounts.values() if mount is not None)
+
+    @property
+    def key(self) -> object:
+        """Equal for tables that show the same."""
+        return tuple(self._mounts.items())
+
+    def of_memory(self) -> "MountTable":
+        """With transcripts and scratch unmounted."""
+        return MountTable({p: m if m and m.holds_memory else None for p, m in self._mounts.items()})
 
     def with_mount(self, mount: Mounted) -> "MountTable":
         return MountTable({**self._mounts, mount.path: mount})

@@ -42,9 +42,13 @@ class Outcome(Generic[T]):
     paths: list[str] = field(default_factory=list)  # those that changed
     versions: dict[str, int] = field(default_factory=dict)  # of the commits, by mount point
     warnings: list[Problem] = field(default_factory=list)
-    proposal_ids: list[str] = field(default_factory=list)  # what waits for approval instead
-    proposed_in: list[str] = field(default_factory=list)  # the mount point of each of those
+    #: What waits for approval instead: each proposal's id and mount point.
+    proposals: dict[str, str] = field(default_factory=dict)
     replaced_ids: list[str] = field(default_factory=list)  # the proposals that it took the place of
+
+    @property
+    def proposal_ids(self) -> list[str]:
+        return list(self.proposals)
 
 
 class Deferral(Protocol):

@@ -3,6 +3,7 @@
 import getpass
 from collections.abc import Callable, Mapping
 from datetime import tzinfo
+from functools import cached_property
 from typing import Any
 
 from vfs._base import paths
@@ -67,6 +68,13 @@ class Settings:
 
     def private_space(self, scope: str) -> Space:
         return Space(scope, self.org, self.agent, self.user or "")
+
+    @cached_property
+    def ledger_home(self) -> Mounted:
+        """Where conversations note what they saw: their own space, even if it is not mounted."""
+        own = self.private_space("conversations")
+        store = next((mount.store for mount in self.mounts if mount.space == own), self.store)
+        return Mounted(paths.ROOT, store, own, "allow")
 
     def may_see_details(self, space: Space, author: Author) -> bool:
         """Proposals, reasons and conversation ids are not for other users or other orgs."""

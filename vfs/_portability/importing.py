@@ -21,11 +21,11 @@ from vfs.store import EXECUTABLE, FILE
 
 @dataclass(frozen=True, kw_only=True)
 class ImportOptions:
-    layout: Layout | None
+    layout: Layout | None = None
     dry_run: bool
     overwrite: bool
     skip_invalid: bool
-    into_mounts: bool
+    into_mounts: bool = False
 
 
 def import_from(
@@ -33,9 +33,16 @@ def import_from(
 ) -> TransferReport:
     with open_source(location, session.settings.limits) as source:
         layout, bundle = layouts.read(source, options.layout)
-    files = _placed(session, bundle, options)
-    if not files and not bundle.problems and not bundle.notes:
+    if not bundle.files and not bundle.problems and not bundle.notes:
         raise InvalidInputError(f"{location} holds no files.")
+    reason = reason or f"Imported from {location.resolve().name}"
+    return import_bundle(session, layout, bundle, options, reason)
+
+
+def import_bundle(
+    session: Session, layout: Layout, bundle: Bundle, options: ImportOptions, reason: str
+) -> TransferReport:
+    files = _placed(session, bundle, options)
 
     def plan(draft: Draft) -> TransferReport:
         # A first draft finds every problem, so that the real one can leave those files out.
@@ -53,7 +60,7 @@ def import_from(
         unchanged = sorted(good.keys() - written)
         return TransferReport(layout, written, unchanged, bundle.notes, problems)
 
-    return session.change(plan, reason or f"Imported from {location.resolve().name}").value
+    return session.change(plan, reason).value
 
 
 def _placed(session: Session, bundle: Bundle, options: ImportOptions) -> dict[str, Blob]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from vfs._files.batches import Batch
+from vfs._files.finding import in_batches
 from vfs._files.mounts import Mounted
 from vfs._text import diffs, lines
 from vfs.store import ABSENT, FILE, FOLDER, Author, Change, Entry
@@ -20,8 +21,6 @@ Status = Literal["pending", "approved", "rejected", "superseded", "withdrawn", "
 
 PENDING = "#pending"
 DECIDED = "#decided"
-
-_READ_BATCH = 100
 
 
 class Edit(NamedTuple):
@@ -141,9 +140,8 @@ def keys(mount: Mounted, folder: str, containing: str = "") -> list[str]:
 
 
 def load(mount: Mounted, folder: str, containing: str = "") -> Iterator[Record]:
-    wanted = keys(mount, folder, containing)
-    for start in range(0, len(wanted), _READ_BATCH):
-        yield from map(decode, mount.store.read(mount.space, wanted[start : start + _READ_BATCH]))
+    for batch in in_batches(keys(mount, folder, containing)):
+        yield from map(decode, mount.store.read(mount.space, batch))
 
 
 def of_conversation(

@@ -47,6 +47,18 @@ def addition_to(path: str, content: bytes, addition: str) -> bytes:
     return lines.encode(_with_ending_of(text, len(text), addition))
 
 
+def insert(path: str, content: bytes, after: int, addition: str) -> bytes:
+    """The content with `addition` as whole lines after line `after`, or first if that is 0."""
+    rows = lines.split_bytes(content)
+    if not 0 <= after <= len(rows):
+        raise EditError(f"{path} has {len(rows)} lines, so insert after one from 0 to {len(rows)}.")
+    text = _editable(path, content)
+    cut = len(b"".join(rows[:after]).decode()) or text.startswith("\ufeff")
+    start = "\n" if after and not rows[after - 1].endswith(b"\n") else ""
+    added = _with_ending_of(text, cut, start + addition.removesuffix("\n") + "\n")
+    return lines.encode(text[:cut] + added + text[cut:])
+
+
 def _editable(path: str, content: bytes) -> str:
     try:
         return content.decode()

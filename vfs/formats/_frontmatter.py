@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vfs._base.limits import MAX_FRONTMATTER_BYTES, MAX_NESTING
-from vfs.formats._problems import Findings
+from vfs._text import lines
+from vfs.formats._problems import Findings, UnreadableError
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
@@ -32,6 +33,29 @@ class Frontmatter:
     lines: dict[str, int] = field(default_factory=dict)
     raw: dict[str, str] = field(default_factory=dict)  # each field's value as it was typed
     is_strict: bool = True  # any YAML parser would read the same fields
+
+    def get(self, key: str) -> Any:
+        """A field, whatever the case of its key and whether that has hyphens or underscores."""
+        fields = self.fields or {}
+        spellings = (k for k in fields if re.sub(r"[- ]", "_", k.lower()) == key)
+        return fields[key] if key in fields else fields.get(next(spellings, key))
+
+    def texts(self, key: str) -> list[str]:
+        value = self.get(key)
+        items = value if isinstance(value, list) else [value]
+        return [item.strip() for item in items if isinstance(item, str) and item.strip()]
+
+    def text(self, key: str) -> str:
+        return "; ".join(self.texts(key))
+
+
+def read_leniently(content: bytes) -> Frontmatter:
+    """For files that need no frontmatter: one that cannot be read is part of the body."""
+    text = "" if lines.is_binary(content) else lines.unify(lines.decode(content))
+    try:
+        return read(text, Findings(""), "")
+    except UnreadableError:
+        return Frontmatter(text)
 
 
 def read(text: str, findings: Findings, example: str) -> Frontmatter:

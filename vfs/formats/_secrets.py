@@ -1,11 +1,26 @@
-"""Recognising a secret that was written out in place of a `${VARIABLE}`."""
+"""Recognising secrets: in place of a `${VARIABLE}`, or in running text."""
 
 import re
 
+MASK = "[secret]"
+
 _WELL_KNOWN = re.compile(
-    r"\b(?:sk-[\w-]{16,}|[sr]k_live_\w{10,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}"
-    r"|xox[a-z]-[\w-]{10,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{10,200}\.eyJ)"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
+    r"(?:(?<![A-Za-z0-9-])|(?<=\\[nt]))"  # also after an escape in JSON, or a Chinese character
+    r"(?:sk-(?=[\w-]{0,200}[A-Z\d])[\w-]{16,}|[sr]k_(?:live|test)_\w{10,}|gh[pousr]_\w{20,}"
+    r"|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}|A[KS]IA[0-9A-Z]{16}|AIza[\w-]{30,}"
+    r"|(?:hf|npm|vfs)_[A-Za-z0-9]{30,}|lsv2_\w{30,}|pypi-Ag[\w-]{30,}"
+    r"|eyJ[\w-]{10,500}\.eyJ[\w-]*(?:\.[\w-]*)?)"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-*(?:[\w+/=\s\\:,]|-(?!--))*+"
+    r"(?:-----END [A-Z ]{0,40}-----)?",
+    re.ASCII,
+)
+# Each of these is a lead-in, which stays, and a value.
+_ANNOUNCED = re.compile(
+    r"(://[^/:@\s]{0,200}:)([^/@\s]{1,500})(?=@)"
+    r"|((?i:bearer|authorization: basic) )((?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{16,})"
+    r"|((?i:token|secret|password|passwd|api[_-]?key|access[_-]key)"
+    r"(?:=[\"']?|\\?[\"'] ?: ?\\?[\"']| = [\"']))([^\s\"'&\\]+)",
+    re.ASCII,
 )
 _SECRET_NAME = re.compile(
     r"(?:token|secret|password|passwd|api[_-]?key|[_-]key|\bkey|credentials?|authorization)$", re.I
@@ -23,6 +38,16 @@ def holds_secret(name: str, value: str) -> bool:
         _is_literal(password) if password else _SECRET_NAME.search(key) and _is_literal(given)
         for password, key, given in _EMBEDDED.findall(value)
     )
+
+
+def mask(text: str) -> str:
+    """The text with each secret in a well-known form replaced by a mark."""
+
+    def keep_lead_in(match: re.Match[str]) -> str:
+        lead_in, value = filter(None, match.groups())
+        return lead_in + MASK if _is_literal(value) else match[0]
+
+    return _ANNOUNCED.sub(keep_lead_in, _WELL_KNOWN.sub(MASK, text))
 
 
 def _is_literal(value: str) -> bool:

@@ -97,6 +97,10 @@ class Store(ABC):
     def describe(self, space: Space) -> SpaceInfo | None:
         """One space, if it has been written."""
 
+    def describe_all(self, spaces: Sequence[Space]) -> Sequence[SpaceInfo]:
+        """Those that have been written. A store may answer this in one request."""
+        return [info for info in map(self.describe, spaces) if info is not None]
+
     @abstractmethod
     def redact(
         self, space: Space, reaches: Collection[Reach], erasure: Erasure, author: Author, at: int

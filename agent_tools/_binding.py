@@ -1,0 +1,88 @@
+"""What the adapters share: finding whose memory a run is about."""
+
+import uuid
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypedDict, Unpack, get_args
+
+import vfs
+from vfs import Message, Workspace
+from vfs._base.ids import Id, as_id
+from vfs._base.paths import PathLike
+from vfs.agent_tools import _prompting, _recording
+from vfs.agent_tools._toolkit import Toolkit
+from vfs.errors import ConfigurationError
+
+Part = Literal["org", "agent", "user", "conversation"]
+
+
+class Options(TypedDict, total=False):
+    """What every adapter takes.
+
+    `from_context` maps parts of the identity to the fields of the framework's run context that
+    hold them, as in `{"user": "user_id"}`. `conversation` is for runs that name none.
+    `record=False` keeps no transcript. `budget` and `prompts` are as for `Toolkit.system_prompt`.
+    """
+
+    from_context: Mapping[Part, str] | None
+    conversation: Id | None
+    record: bool
+    budget: int | None
+    prompts: PathLike | None
+
+
+class Binding:
+    def __init__(self, workspace: Workspace, **options: Unpack[Options]) -> None:
+        if not isinstance(workspace, Workspace):
+            raise ConfigurationError(
+                f"Pass what vfs.connect returns, not {type(workspace).__name__}."
+            )
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"{min(unknown)} is not one of {', '.join(Options.__annotations__)}.")
+        self.workspace, self.options = workspace, options
+        fields = options.get("from_context") or {}
+        if not isinstance(fields, Mapping) or not fields.keys() <= set(get_args(Part)):
+            raise ConfigurationError(
+                "from_context maps org, agent, user or conversation to a field of the run "
+                f'context, as in {{"user": "user_id"}}, not {fields!r}.'
+            )
+        self._fields = fields
+        self._fallback = str(uuid.uuid4())
+        _prompting.load(options.get("prompts"))  # so that a wrong folder fails now
+
+    @property
+    def tool_schemas(self) -> list[dict[str, Any]]:
+        return Toolkit(self.workspace).schemas()
+
+    def toolkit(
+        self, *contexts: object, thread: Id | None = None, run: Id | None = None
+    ) -> Toolkit:
+        """`thread` is a conversation that the caller named, and `run` one that was made up."""
+        parts = {part: _field(contexts, part, name) for part, name in self._fields.items()}
+        named = (parts.pop("conversation", None), thread, self.options.get("conversation"), run)
+        conversation = next((id for id in named if id is not None), self._fallback)
+        return Toolkit(for_identity(self.workspace, **parts), conversation)
+
+    def system_prompt(self, toolkit: Toolkit) -> str:
+        options = self.options
+        return toolkit.system_prompt(budget=options.get("budget"), prompts=options.get("prompts"))
+
+    def record(self, toolkit: Toolkit, messages: Iterable[Message]) -> None:
+        _recording.record(toolkit, messages if self.options.get("record", True) else ())
+
+
+def for_identity(workspace: Workspace, **parts: str | None) -> Workspace:
+    """The same store, mounts and rules, for another org, agent or user."""
+    if not parts:
+        return workspace
+    actor = {"actor": None} if "user" in parts else {}
+    return vfs.connect(**{**workspace._settings.arguments, **actor, **parts})
+
+
+def _field(contexts: Iterable[object], part: str, name: str) -> str:
+    for context in contexts:
+        value = context.get(name) if isinstance(context, Mapping) else getattr(context, name, None)
+        if value is not None:
+            return as_id(value, f"{name} in the run context")
+    raise ConfigurationError(
+        f"The run context has no {name!r}, so the {part} is unknown. Pass it with every run."
+    )

@@ -1,0 +1,234 @@
+"""The workspace as a deepagents backend."""
+
+import base64
+import re
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, TypeVar, Unpack
+
+from deepagents.backends.protocol import (
+    BackendProtocol,
+    DeleteResult,
+    EditResult,
+    FileDownloadResponse,
+    FileInfo,
+    FileUploadResponse,
+    GlobResult,
+    GrepMatch,
+    GrepResult,
+    LsResult,
+    ReadResult,
+    WriteResult,
+)
+
+from vfs import Workspace, errors
+from vfs._agent.view import AgentView
+from vfs._base import clock, paths
+from vfs._base.threads import in_worker
+from vfs._text import lines
+from vfs._text.patterns import Pattern
+from vfs.agent_tools import _changing
+from vfs.agent_tools._binding import Binding, Options
+from vfs.agent_tools._langchain import runs
+from vfs.agent_tools._results import ToolResult
+from vfs.agent_tools._toolkit import HOST_ERRORS
+from vfs.store import Entry
+from vfs.store._freshness import one_operation
+
+R = TypeVar("R")
+
+# Where the framework offloads what does not fit in the model's context.
+_OFFLOADED = re.compile(r"/(?:large_tool_results|conversation_history)(?:/|$)|/blobs/[0-9a-f]{64}$")
+_MOST_MATCHES = 10_000
+_CODES = {
+    errors.NotFoundError: "file_not_found",
+    errors.AccessDeniedError: "permission_denied",
+    errors.IsAFolderError: "is_directory",
+    errors.InvalidPathError: "invalid_path",
+}
+
+
+@dataclass
+class ToolCall:
+    """Lets the middleware give a change its reason, and word its result."""
+
+    reason: str | None
+    result: ToolResult | None = None
+
+
+tool_call: ContextVar[ToolCall | None] = ContextVar("vfs_tool_call", default=None)
+
+
+class _NotedPath(str):
+    """A result has no field for "pending", but the framework formats its path into the message."""
+
+    note = ""
+
+    def __format__(self, _: str) -> str:
+        return f"{str.__str__(self)} [{self.note}]"
+
+
+def _awaiting(name: str) -> Any:
+    # The inherited twins would queue in the loop's default executor, which has few threads.
+    async def twin(self: "VfsBackend", *args: Any, **kwargs: Any) -> Any:
+        return await in_worker(getattr(self, name), *args, **kwargs)
+
+    return twin
+
+
+class VfsBackend(BackendProtocol):
+    """Gives deepagents' file tools a workspace, under the agent's rules and with approval."""
+
+    def __init__(self, workspace: Workspace, **options: Unpack[Options]) -> None:
+        self._binding = Binding(workspace, **options)
+
+    def ls(self, path: str) -> LsResult:
+        def work(view: AgentView) -> LsResult:
+            return LsResult(entries=[_info(entry) for entry in view.ls(_placed(path))])
+
+        return self._look("ls", work, LsResult)
+
+    def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> ReadResult:
+        def work(view: AgentView) -> ReadResult:
+            return view.show(_placed(file_path), lambda file: _page(file, max(offset, 0), limit))
+
+        return self._look("read", work, ReadResult)
+
+    def glob(self, pattern: str, path: str | None = None) -> GlobResult:
+        def work(view: AgentView) -> GlobResult:
+            return GlobResult(matches=[_info(entry) for entry in view.glob(pattern, _placed(path))])
+
+        return self._look("glob", work, GlobResult)
+
+    def grep(
+        self,
+        pattern: str,
+        path: str | None = None,
+        glob: str | None = None,
+        *,
+        max_count: int | None = None,
+    ) -> GrepResult:
+        def work(view: AgentView) -> GrepResult:
+            matches = (
+                GrepMatch(path=file.path, line=row + 1, text=file.rows[row])
+                for file in view.grep(Pattern(pattern, literal=True), _placed(path), glob)
+                for row, _ in (() if file.is_binary else file.hits)
+            )
+            most = _MOST_MATCHES if max_count is None else max(max_count, 0)
+            found = list(islice(matches, most + 1))
+            return GrepResult(matches=found[:most], truncated=len(found) > most)
+
+        return self._look("grep", work, GrepResult)
+
+    def write(self, file_path: str, content: str) -> WriteResult:
+        def work(view: AgentView, reason: str | None) -> ToolResult:
+            return _changing.written(view.write(_placed(file_path), content, reason))
+
+        return self._change("write", file_path, work, WriteResult)
+
+    def edit(
+        self, file_path: str, old_string: str, new_string: str, replace_all: bool = False
+    ) -> EditResult:
+        count = None
+
+        def work(view: AgentView, reason: str | None) -> ToolResult:
+            nonlocal count
+            outcome = view.edit(_placed(file_path), old_string, new_string, replace_all, reason)
+            count = outcome.value.replacements
+            return _changing.edited(outcome)
+
+        return replace(self._change("edit", file_path, work, EditResult), occurrences=count)
+
+    def delete(self, file_path: str) -> DeleteResult:
+        def work(view: AgentView, reason: str | None) -> ToolResult:
+            given = {"path": _placed(file_path), "recursive": True, "reason": reason}
+            return _changing.delete.run(view, given)
+
+        return self._change("delete", file_path, work, DeleteResult)
+
+    def upload_files(self, files: list[tuple[str, bytes]]) -> list[FileUploadResponse]:
+        view = runs.toolkit(self._binding)._view
+        return [
+            FileUploadResponse(path, _coded(view.write, _placed(path), bytes(content), None)[1])
+            for path, content in files
+        ]
+
+    @one_operation
+    def download_files(self, paths: list[str]) -> list[FileDownloadResponse]:
+        """The framework builds prompts from these, so they hold no unapproved change."""
+        view = runs.toolkit(self._binding)._view
+        return [FileDownloadResponse(p, *_coded(view.committed_content, _placed(p))) for p in paths]
+
+    als, aread, aglob, agrep = map(_awaiting, ("ls", "read", "glob", "grep"))
+    awrite, aedit, adelete = map(_awaiting, ("write", "edit", "delete"))
+    aupload_files, adownload_files = map(_awaiting, ("upload_files", "download_files"))
+
+    @one_operation
+    def _look(self, name: str, work: Callable[[AgentView], R], result: Callable[..., R]) -> R:
+        toolkit = runs.toolkit(self._binding)
+        try:
+            return work(toolkit._view)
+        except errors.VfsError as error:
+            return result(error=toolkit._explain(name, error).text.removeprefix("Error: "))
+
+    def _change(
+        self,
+        name: str,
+        path: str,
+        work: Callable[[AgentView, str | None], ToolResult],
+        result: Callable[..., R],
+    ) -> R:
+        call = tool_call.get() or ToolCall(None)
+        done = call.result = runs.toolkit(self._binding)._run(name, lambda v: work(v, call.reason))
+        if not done.ok:
+            return result(error=done.text)
+        if done.proposal_id or "\n" in done.text:
+            path = _NotedPath(path)
+            path.note = done.text
+        return result(path=path)
+
+
+def _placed(path: str | None) -> str:
+    return "/scratch" + path if path and _OFFLOADED.match(path) else path or paths.ROOT
+
+
+def _coded(work: Callable[..., R], *arguments: object) -> tuple[R | None, str | None]:
+    try:
+        return work(*arguments), None
+    except HOST_ERRORS:
+        raise
+    except errors.VfsError as error:
+        return None, _CODES.get(type(error), str(error))
+
+
+def _info(entry: Entry) -> FileInfo:
+    path = paths.prefix(entry.path) if entry.is_folder else entry.path
+    at = clock.to_datetime(entry.at).isoformat() if entry.at else ""
+    return FileInfo(path=path, is_dir=entry.is_folder, size=entry.size, modified_at=at)
+
+
+def _page(file: Entry, offset: int, limit: int) -> ReadResult:
+    if lines.is_binary(file.content):
+        encoded = base64.b64encode(file.content).decode()
+        return ReadResult(file_data={"content": encoded, "encoding": "base64"})
+    rows = lines.split(lines.decode(file.content))
+    if not rows or limit <= 0:
+        nothing_asked = bool(rows)
+        return ReadResult(
+            None, {"content": "", "encoding": "utf-8"}, no_lines_requested=nothing_asked
+        )
+    if offset >= len(rows):
+        raise errors.InvalidInputError(
+            f"offset {offset} is past the end: it has {len(rows)} lines."
+        )
+    end = min(offset + limit, len(rows))
+    last_break = "\n" if end < len(rows) or file.content.endswith(b"\n") else ""
+    return ReadResult(
+        file_data={"content": "\n".join(rows[offset:end]) + last_break, "encoding": "utf-8"},
+        total_lines=len(rows),
+        start_line=offset + 1,
+        end_line=end,
+        next_offset=end if end < len(rows) else None,
+    )

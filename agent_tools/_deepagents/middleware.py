@@ -1,0 +1,200 @@
+"""Makes a deep agent follow its workspace: tools.json and subagents are looked up at each step."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from deepagents.middleware.filesystem import FilesystemMiddleware
+from deepagents.middleware.skills import SkillsMiddleware
+from deepagents.middleware.subagents import SubAgent, SubAgentMiddleware
+from deepagents.middleware.summarization import create_summarization_middleware
+from langchain.agents.middleware import ModelRequest, ToolCallRequest
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from langgraph.types import Command
+
+from vfs import Workspace
+from vfs._base import paths
+from vfs._base.threads import in_worker
+from vfs._context import snapshot, summaries
+from vfs._context.definition import Helper
+from vfs.agent_tools._binding import Options
+from vfs.agent_tools._deepagents.backend import ToolCall, VfsBackend, tool_call
+from vfs.agent_tools._langchain import approving, runs
+from vfs.agent_tools.langchain import VfsMiddleware
+from vfs.agent_tools.mcp import RemoteTool, ToolLoader
+
+Answer = ToolMessage | Command[Any]
+
+#: The framework's file tools, by the names that ours and other harnesses' have.
+_FILE_TOOLS = {
+    "ls": "ls",
+    "read": "read_file",
+    "write": "write_file",
+    "edit": "edit_file",
+    "delete": "delete",
+    "glob": "glob",
+    "grep": "grep",
+}
+_REASON_CHARS = 300
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an agent and its subagents have in common."""
+
+    workspace: Workspace
+    options: Options
+    backend: VfsBackend
+    model: BaseChatModel
+    loader: ToolLoader
+    interrupt: bool
+    host: Mapping[str, Any]  # the other arguments of create_deep_agent
+
+
+class WorkspaceMiddleware(VfsMiddleware):
+    def __init__(self, setup: Setup, helper: Helper | None = None) -> None:
+        # A subagent's work shows in the transcript as the task that it was given, and its answer.
+        options: Options = {**setup.options, "record": False} if helper else setup.options
+        super().__init__(setup.workspace, interrupt=setup.interrupt, **options)
+        self._setup, self._helper = setup, helper
+        self.tools = [tool for tool in self.tools if tool.name not in _FILE_TOOLS]
+        self._memory_tools = {*(tool.name for tool in self.tools), *_FILE_TOOLS.values()}
+        hosts = {_name_of(tool) for tool in setup.host.get("tools") or ()}
+        self._taken = {*self._memory_tools, *hosts, "task", "execute", "write_todos"}
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Answer]
+    ) -> Answer:
+        if isinstance(routed := self._routed(request), ToolMessage):
+            return routed
+        with _watching(request) as call:
+            return _reworded(handler(routed), call)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Answer]]
+    ) -> Answer:
+        if isinstance(routed := await in_worker(self._routed, request), ToolMessage):
+            return routed
+        with _watching(request) as call:
+            return _reworded(await handler(routed), call)
+
+    def _prepared(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        workspace = runs.toolkit(self._binding).workspace
+        tools = [tool for tool in request.tools if self._allows(_name_of(tool))]
+        if self._helper is None:
+            request = super()._prepared(request)
+            tools = [_with_subagents(tool, workspace) for tool in tools]
+        named = {_name_of(tool) for tool in tools}
+        remote = self._remote_tools(workspace).items()
+        return request.override(
+            tools=[*tools, *(_as_tool(n, t) for n, t in remote if n not in named)]
+        )
+
+    def _routed(self, request: ToolCallRequest) -> ToolCallRequest | ToolMessage:
+        """The request with the tool that is to run it, or else a refusal."""
+        name, arguments = request.tool_call["name"], request.tool_call["args"]
+        workspace = runs.toolkit(self._binding).workspace
+        if request.tool is None:
+            remote = self._remote_tools(workspace).get(name)
+            return request if remote is None else _once_approved(request, remote)
+        if not self._allows(name):
+            return _refusal(request, f"Error: {name} is not one of your tools.")
+        if name == "task" and (
+            helper := _subagents(workspace).get(str(arguments.get("subagent_type")))
+        ):
+            return request.override(tool=self._task_tool(workspace, helper))
+        return request
+
+    def _allows(self, name: str) -> bool:
+        if self._helper is None or (listed := self._helper.document.tools) is None:
+            return True
+        return name in {_FILE_TOOLS.get(given.lower(), given) for given in listed}
+
+    def _remote_tools(self, workspace: Workspace) -> dict[str, RemoteTool]:
+        """By their own names, unless those are taken."""
+        subagent = self._helper.document.name if self._helper else None
+        if subagent is not None and subagent not in _subagents(workspace):
+            return {}  # it was deleted while it worked
+        found = self._setup.loader.load(workspace, subagent, skip_failed=True)
+        names = [*self._taken, *(tool.name for tool in found)]
+        return {t.name if names.count(t.name) == 1 else f"{t.server}__{t.name}": t for t in found}
+
+    def _task_tool(self, workspace: Workspace, helper: Helper) -> BaseTool:
+        setup, backend = self._setup, self._setup.backend
+        middleware: list[Any] = [
+            FilesystemMiddleware(backend=backend, permissions=setup.host.get("permissions")),
+            create_summarization_middleware(setup.model, backend),
+            WorkspaceMiddleware(setup, helper),
+        ]
+        skills = paths.parent(helper.entry.path) + "/skills"
+        if paths.name(helper.entry.path).lower() == "agents.md" and workspace.fs.isdir(skills):
+            middleware.append(SkillsMiddleware(backend=backend, sources=[skills]))
+        spec = SubAgent(
+            name=helper.document.name,
+            description=helper.document.description,
+            system_prompt=helper.document.body.strip(),
+            model=setup.model,
+            tools=setup.host.get("tools") or [],
+            interrupt_on=setup.host.get("interrupt_on") or {},
+            middleware=middleware,
+        )
+        return SubAgentMiddleware(backend=backend, subagents=[spec]).tools[0]
+
+
+def _subagents(workspace: Workspace) -> dict[str, Helper]:
+    return snapshot.current(workspace._settings)[0].definition.subagents
+
+
+def _name_of(tool: Any) -> str:
+    if isinstance(tool, Mapping):
+        return str(tool.get("name") or tool.get("function", {}).get("name"))
+    return str(getattr(tool, "name", None) or getattr(tool, "__name__", ""))
+
+
+def _with_subagents(tool: Any, workspace: Workspace) -> Any:
+    if _name_of(tool) != "task" or not (names := sorted(_subagents(workspace))):
+        return tool
+    more = f"\n\nAlso available, and described in your memory: {', '.join(names)}."
+    return tool.model_copy(update={"description": tool.description + more})
+
+
+def _as_tool(name: str, tool: RemoteTool) -> BaseTool:
+    return runs.as_tool({**vars(tool), "name": name}, tool.call, tool.acall)
+
+
+def _once_approved(request: ToolCallRequest, tool: RemoteTool) -> ToolCallRequest | ToolMessage:
+    name, arguments = request.tool_call["name"], request.tool_call["args"]
+    if tool.needs_approval:
+        asked = {"name": name, "args": arguments, "description": f"Call {name} on {tool.server}?"}
+        (decision,) = approving.ask([asked], ["approve", "reject"])
+        if decision["type"] == "reject":
+            return _refusal(request, f"A person declined this call. {decision.get('message', '')}")
+    return request.override(tool=_as_tool(name, tool))
+
+
+def _refusal(request: ToolCallRequest, text: str) -> ToolMessage:
+    call = request.tool_call
+    return ToolMessage(text.strip(), name=call["name"], tool_call_id=call["id"], status="error")
+
+
+@contextmanager
+def _watching(request: ToolCallRequest) -> Iterator[ToolCall]:
+    """The file tools take no reason, so what the model said with the call stands in for one."""
+    replies = (m for m in reversed(request.state["messages"]) if isinstance(m, AIMessage))
+    said = summaries.one_line(next(replies, AIMessage("")).text, _REASON_CHARS)
+    call = ToolCall(said or None)
+    token = tool_call.set(call if request.tool_call["name"] in _FILE_TOOLS.values() else None)
+    try:
+        yield call
+    finally:
+        tool_call.reset(token)
+
+
+def _reworded(answer: Answer, call: ToolCall) -> Answer:
+    """The framework says "Updated" even of what only waits for approval."""
+    if call.result is None or not isinstance(answer, ToolMessage):
+        return answer
+    return answer.model_copy(update={"content": call.result.text})

@@ -1,0 +1,61 @@
+"""The toolkit of the LangGraph run that is in progress."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from langchain_core.runnables import ensure_config
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langgraph.runtime import get_runtime
+
+from vfs._base.threads import awaitable
+from vfs.agent_tools._binding import Binding
+from vfs.agent_tools._results import ToolResult
+from vfs.agent_tools._toolkit import Toolkit
+
+STATE_KEY = "memory_conversation"
+
+
+def toolkit(binding: Binding) -> Toolkit:
+    configurable = ensure_config().get("configurable", {})
+    context = made_up = None
+    with suppress(RuntimeError, KeyError, AttributeError):  # outside a graph
+        context = get_runtime().context
+    # A backend is given no state, so this reads it as deepagents' own StateBackend does.
+    if configurable.get("thread_id") is None and (read := configurable.get("__pregel_read")):
+        with suppress(KeyError):
+            made_up = read(STATE_KEY, False)
+    return binding.toolkit(context, configurable, thread=configurable.get("thread_id"), run=made_up)
+
+
+def tools(binding: Binding) -> list[BaseTool]:
+    def call(name: str, /, **arguments: Any) -> ToolResult:
+        return toolkit(binding).call(name, **arguments)
+
+    calls = ((schema, partial(call, schema["name"])) for schema in binding.tool_schemas)
+    return [as_tool(schema, blocking, awaitable(blocking)) for schema, blocking in calls]
+
+
+def as_tool(
+    schema: Mapping[str, Any],
+    call: Callable[..., ToolResult],
+    acall: Callable[..., Awaitable[ToolResult]],
+) -> BaseTool:
+    async def arun(**arguments: Any) -> str:
+        return _text(await acall(**arguments))
+
+    return StructuredTool(
+        name=schema["name"],
+        description=schema["description"],
+        args_schema=schema["input_schema"],
+        func=lambda **arguments: _text(call(**arguments)),
+        coroutine=arun,
+        handle_tool_error=True,
+    )
+
+
+def _text(result: ToolResult) -> str:
+    if not result.ok:
+        raise ToolException(result.text)
+    return result.text

@@ -1,0 +1,80 @@
+"""The MCP server over streamable HTTP, where a bearer token says who is calling."""
+
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+import vfs
+from vfs import Proposal, Token
+from vfs._base import clock, paths
+from vfs._base.limits import MAX_ID_BYTES
+from vfs._base.threads import in_worker
+from vfs.agent_tools._binding import Binding, for_identity
+from vfs.agent_tools._mcp import serving
+from vfs.agent_tools._toolkit import Toolkit
+from vfs.errors import StoreError
+
+_TOKEN = "vfs.token"
+
+
+def build(binding: Binding) -> Starlette:
+    def identify(context: serving.Context) -> serving.Caller:
+        assert context.request is not None
+        token: Token = context.request.scope[_TOKEN]
+        workspace = for_identity(
+            binding.workspace, org=token.org, agent=token.agent, user=token.user
+        )
+        # A stateless client has no session, so its day's work counts as one conversation.
+        today = clock.local_now(workspace._settings.timezone).date()
+        named = context.request.headers.get("vfs-conversation", "")[: MAX_ID_BYTES // 2]
+        session = context.request.headers.get("mcp-session-id")
+        conversation = named or f"mcp-{session or f'{token.id}-{today}'}"
+        return serving.Caller(Toolkit(workspace, conversation), _is_private)
+
+    # A page on another site has no token, so rebinding a host name gains it nothing.
+    unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+    app = serving.build(binding, identify).streamable_http_app(transport_security=unchecked)
+    app.add_middleware(_RequireToken, admin=vfs.admin(binding.workspace.store))
+    return app
+
+
+def _is_private(proposal: Proposal) -> bool:
+    """Whoever holds a token may approve what only its user will see, and nothing shared."""
+    return all(paths.is_inside(path, "/user") for path in proposal.paths)
+
+
+class _RequireToken:
+    def __init__(self, app: ASGIApp, admin: vfs.Admin) -> None:
+        self._app = app
+        self._tokens = admin.tokens
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        respond = self._app if scope["type"] == "lifespan" else await self._admit(scope)
+        await respond(scope, receive, send)
+
+    async def _admit(self, scope: Scope) -> ASGIApp:
+        scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
+        try:
+            token = await in_worker(self._tokens.find, secret.strip()) if secret else None
+        except StoreError:
+            return _refusal(503, "The store is unavailable. Try again.")
+        if token is None or scheme.lower() != "bearer":
+            return _refusal(401, "Send a bearer token. Make one with: vfs token create NAME")
+        if token.role != "agent":
+            return _refusal(403, "This token is for the web console, not for an agent.")
+        scope.update({_TOKEN: token, "user": _owner(token)})
+        return self._app
+
+
+def _owner(token: Token) -> AuthenticatedUser:
+    """The SDK gives a session only to the credentials that opened it."""
+    return AuthenticatedUser(AccessToken(token=token.id, client_id=token.id, scopes=[]))
+
+
+def _refusal(status: int, message: str) -> JSONResponse:
+    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return JSONResponse({"error": message}, status, challenge)

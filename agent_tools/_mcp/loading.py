@@ -1,0 +1,198 @@
+"""The tools that tools.json chooses, from the MCP servers that it lists."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
+
+import httpx2
+from mcp import Client, StdioServerParameters, types
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from vfs import Workspace
+from vfs._base.threads import in_worker, wait_for
+from vfs._context import snapshot
+from vfs.agent_tools._mcp.permissions import Commands, Permissions
+from vfs.agent_tools._results import ToolResult
+from vfs.errors import NotFoundError, ServerUnavailableError, VfsError
+from vfs.formats import Server, StdioServer
+
+T = TypeVar("T")
+
+_log = logging.getLogger("vfs.tools")
+
+_LISTING_SECONDS = 300.0
+_FAILURE_SECONDS = 30.0  # so that a server that is down does not hold up every model call
+
+
+@dataclass(frozen=True)
+class _Link:
+    name: str
+    server: Server = field(repr=False)  # which may now hold secrets
+    timeout: float
+
+    async def ask(self, question: Callable[[Client], Awaitable[T]]) -> T:
+        """A connection serves one question, so that no two users ever share a session."""
+        try:
+            async with asyncio.timeout(self.timeout), self._connected() as client:
+                return await question(client)
+        except Exception as error:
+            raise ServerUnavailableError(f"The MCP server {self.name!r} {_why(error)}") from None
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator[Client]:
+        server = self.server
+        target: Any
+        async with AsyncExitStack() as stack:
+            if isinstance(server, StdioServer):
+                target = StdioServerParameters(
+                    command=server.command, args=[*server.args], env=server.env, cwd=server.cwd
+                )
+            elif server.transport == "http":
+                http = httpx2.AsyncClient(headers=server.headers, timeout=self.timeout)
+                await stack.enter_async_context(http)
+                target = streamable_http_client(server.url, http_client=http)
+            elif server.transport == "sse":
+                target = sse_client(server.url, server.headers)
+            else:
+                raise NotImplementedError
+            yield await stack.enter_async_context(Client(target))
+
+
+def _why(error: BaseException) -> str:
+    """Not a transport's own message, which can quote a URL with a secret in it."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, TimeoutError):
+        return "did not answer in time. Check it, or raise timeout."
+    if isinstance(error, NotImplementedError):
+        return "uses a transport that the MCP SDK lacks. Use stdio, http or sse."
+    said = getattr(error, "strerror", None) or getattr(error, "message", None)
+    return f"failed ({said or type(error).__name__}). Check that it runs, and its settings."
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteTool:
+    """A chosen tool. If it `needs_approval`, ask a person before each call."""
+
+    name: str
+    server: str
+    description: str
+    input_schema: dict[str, Any]
+    needs_approval: bool
+    _link: _Link = field(repr=False, compare=False)
+
+    async def acall(self, /, **arguments: Any) -> ToolResult:
+        try:
+            result = await self._link.ask(lambda client: client.call_tool(self.name, arguments))
+        except ServerUnavailableError as error:
+            return ToolResult(False, f"Error: {error}")
+        texts = [getattr(block, "text", f"[{block.type} left out]") for block in result.content]
+        return ToolResult(not result.is_error, "\n".join(texts))
+
+    def call(self, /, **arguments: Any) -> ToolResult:
+        return wait_for(self.acall(**arguments))
+
+
+class ToolLoader:
+    """Connects to the servers in the committed tools.json, as far as the host allows.
+
+    `allow_commands` lists whole command lines, or is `True` for any. `allow_env` names the
+    variables that may be expanded or set. `allow_urls`, if given, lists where it may connect.
+    """
+
+    def __init__(
+        self,
+        *,
+        allow_commands: Commands = (),
+        allow_env: Collection[str] = (),
+        allow_urls: Collection[str] | None = None,
+        timeout: float = 60.0,
+    ) -> None:
+        self._permissions = Permissions(allow_commands, allow_env, allow_urls)
+        self._timeout = timeout
+        self._listings: dict[str, tuple[float, list[types.Tool] | str]] = {}
+
+    def load(
+        self, workspace: Workspace, subagent: str | None = None, *, skip_failed: bool = False
+    ) -> list[RemoteTool]:
+        """The agent's tools, or a subagent's. `skip_failed` logs a server's failure and goes on."""
+        agent = snapshot.current(workspace._settings)[0].definition
+        if subagent is None:
+            return self._from(agent.servers, skip_failed)
+        if (helper := agent.subagents.get(subagent)) is None:
+            known = ", ".join(agent.subagents) or "none"
+            raise NotFoundError(f"There is no subagent {subagent!r}. This agent has: {known}.")
+        found = self._from(agent.servers if helper.servers is None else helper.servers, skip_failed)
+        return [tool for tool in found if _is_among(tool, helper.document.tools)]
+
+    async def aload(
+        self, workspace: Workspace, subagent: str | None = None, *, skip_failed: bool = False
+    ) -> list[RemoteTool]:
+        return await in_worker(self.load, workspace, subagent, skip_failed=skip_failed)
+
+    def _from(self, servers: Mapping[str, Server], skip_failed: bool) -> list[RemoteTool]:
+        found = []
+        for name, server in servers.items():
+            try:
+                found += [] if server.disabled or server.tools == () else self._chosen(name, server)
+            except VfsError as error:
+                if not skip_failed:
+                    raise
+                _log.warning("%s", error)
+        return found
+
+    def _chosen(self, name: str, server: Server) -> list[RemoteTool]:
+        link = _Link(name, self._permissions.resolve(name, server), self._timeout)
+        approval = ("*",) if server.needs_approval is True else server.needs_approval
+        return [
+            RemoteTool(
+                name=tool.name,
+                server=name,
+                description=tool.description or "",
+                input_schema=tool.input_schema,
+                needs_approval=_matches(tool.name, approval),
+                _link=link,
+            )
+            for tool in self._offered(link)
+            if _matches(tool.name, server.tools or ("*",))
+            and not _matches(tool.name, server.disabled_tools)
+        ]
+
+    def _offered(self, link: _Link) -> list[types.Tool]:
+        key, now = repr((link.name, link.server.connection_json())), time.monotonic()
+        until, listing = self._listings.get(key, (now, ""))
+        if until <= now:
+            try:
+                listing, until = wait_for(link.ask(_all_tools)), now + _LISTING_SECONDS
+            except ServerUnavailableError as error:
+                listing, until = str(error), time.monotonic() + _FAILURE_SECONDS
+            kept = {other: its for other, its in self._listings.items() if its[0] > now}
+            self._listings = {**kept, key: (until, listing)}
+        if isinstance(listing, str):
+            raise ServerUnavailableError(listing)
+        return listing
+
+
+async def _all_tools(client: Client) -> list[types.Tool]:
+    page = await client.list_tools()
+    found = list(page.tools)
+    while page.next_cursor:
+        page = await client.list_tools(cursor=page.next_cursor)
+        found += page.tools
+    return found
+
+
+def _matches(name: str, patterns: Collection[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _is_among(tool: RemoteTool, allowed: Collection[str] | None) -> bool:
+    """A subagent's `tools` may name it plainly, or as Claude Code does."""
+    names = (tool.name, f"mcp__{tool.server}", f"mcp__{tool.server}__{tool.name}")
+    return allowed is None or any(_matches(name, allowed) for name in names)

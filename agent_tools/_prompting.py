@@ -1,0 +1,50 @@
+"""The memory prompt: text files that a deployment can replace one by one."""
+
+import functools
+from importlib import resources
+from pathlib import Path
+from string import Template
+
+from vfs._base import clock
+from vfs._base.paths import PathLike
+from vfs._files.settings import Settings
+from vfs._text import lines
+from vfs.errors import ConfigurationError
+
+
+@functools.cache
+def built_in() -> dict[str, str]:
+    files = (resources.files("vfs.agent_tools") / "prompts").iterdir()
+    return {file.name: file.read_text("utf-8") for file in files if file.name.endswith(".md")}
+
+
+def load(folder: PathLike | None) -> dict[str, str]:
+    """Each prompt by its file's name, from `folder` if it is there."""
+    if folder is None:
+        return built_in()
+    own = {file.name.lower(): file for file in Path(folder).glob("*")}
+    if own.keys().isdisjoint(built_in()):
+        raise ConfigurationError(
+            f"{folder} is not a folder with any of {', '.join(sorted(built_in()))}. "
+            "To start one, run: vfs prompts FOLDER"
+        )
+    return {name: _read(own[name]) if name in own else text for name, text in built_in().items()}
+
+
+def _read(file: Path) -> str:
+    return lines.unify(lines.to_utf8(file.read_bytes()).decode())
+
+
+def fill(text: str, settings: Settings, **parts: str) -> str:
+    """A `$` that names no part stays as it is."""
+    now = clock.local_now(settings.timezone)
+    date = now.date().isoformat()
+    return Template(text).safe_substitute(parts, today=f"{now:%A}, {date}", date=date)
+
+
+def guidance(settings: Settings, folder: PathLike | None) -> str:
+    texts = load(folder)
+    user = texts["user.md" if settings.mounts.find("/user") else "no-user.md"]
+    approval = texts["approval.md"] if settings.rules.may_review else ""
+    parts = {"user": fill(user, settings), "approval": fill(approval, settings)}
+    return fill(texts["memory.md"], settings, **parts).rstrip() + "\n"

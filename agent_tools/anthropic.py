@@ -1,0 +1,96 @@
+"""Anthropic's memory tool."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+from vfs import Message, Workspace
+from vfs._base.extras import needing
+from vfs._base.threads import in_worker
+from vfs.agent_tools import _memory_commands
+from vfs.agent_tools._binding import Binding, Options
+from vfs.agent_tools._recording import Scribe
+
+with needing("anthropic"):
+    from anthropic.lib.tools import ToolError
+    from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemoryTool
+
+__all__ = ["AsyncMemoryTool", "MemoryTool"]
+
+_SCRIBE = Scribe({"memory"})
+_WHERE = (
+    f"\nIn the memory tool, put {_memory_commands.ROOT} before each of these paths: /AGENTS.md is "
+    f"{_memory_commands.ROOT}/AGENTS.md.\n"
+)
+
+
+class _Memory:
+    def __init__(self, workspace: Workspace, **options: Unpack[Options]) -> None:
+        super().__init__()
+        self._binding = Binding(workspace, **options)
+        self._toolkit = self._binding.toolkit()
+        self.conversation = self._toolkit.conversation
+
+    def _system_prompt(self) -> str:
+        return self._binding.system_prompt(self._toolkit) + _WHERE
+
+    def _execute(self, command: Any) -> str:
+        given = _plain(command)
+        result = _memory_commands.run(self._toolkit, given)
+        answer = _SCRIBE.answered("memory", result.text, None, ok=result.ok)
+        self._binding.record(self._toolkit, [_SCRIBE.called("memory", given, None), answer])
+        if not result.ok:
+            raise ToolError(result.text.removeprefix("Error: "))
+        return result.text
+
+    def _record(self, messages: Iterable[Any]) -> None:
+        said: list[Message] = []
+        tools: dict[str, str] = {}
+        # These messages have no ids, so each gets one from all that led up to it.
+        so_far = hashlib.sha256()
+        for message in map(_plain, messages):
+            content = message["content"]
+            blocks = content if isinstance(content, str) else [*map(_plain, content)]
+            own = list(_SCRIBE.blocks(message["role"], blocks, "", tools))
+            for one in own:
+                so_far.update(repr((one.role, one.text)).encode())
+                if one.name != "memory":  # which recorded itself
+                    said.append(replace(one, id=so_far.hexdigest()[:16]))
+        self._binding.record(self._toolkit, said)
+
+
+def _plain(value: Any) -> Mapping[str, Any]:
+    """The SDK's objects are not validated, and its messages may be dictionaries."""
+    return value if isinstance(value, Mapping) else dict(value) if hasattr(value, "to_dict") else {}
+
+
+class MemoryTool(_Memory, BetaAbstractMemoryTool):
+    """One conversation's memory tool. The workspace is its folder `/memories`."""
+
+    def system_prompt(self) -> str:
+        return self._system_prompt()
+
+    def record(self, messages: Iterable[Any]) -> None:
+        """Add the conversation so far to the transcript. A tool sees only its own calls."""
+        self._record(messages)
+
+    def execute(self, command: Any) -> str:
+        return self._execute(command)
+
+    view = create = str_replace = insert = delete = rename = execute
+
+
+class AsyncMemoryTool(_Memory, BetaAsyncAbstractMemoryTool):
+    """`MemoryTool`, for `AsyncAnthropic`."""
+
+    async def system_prompt(self) -> str:
+        return await in_worker(self._system_prompt)
+
+    async def record(self, messages: Iterable[Any]) -> None:
+        await in_worker(self._record, messages)
+
+    async def execute(self, command: Any) -> str:
+        return await in_worker(self._execute, command)
+
+    view = create = str_replace = insert = delete = rename = execute

@@ -1,0 +1,106 @@
+"""deepagents: a backend, a whole agent in one call, and an importer for a LangGraph store."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+from vfs import TransferReport, Workspace
+from vfs._base import paths
+from vfs._base.extras import needing
+from vfs._portability import importing
+from vfs._portability.bundle import Blob, Bundle
+from vfs._text import lines
+from vfs.agent_tools._binding import Options
+from vfs.errors import InvalidInputError, NotFoundError
+
+with needing("deepagents"):
+    from deepagents import create_deep_agent
+    from langchain.chat_models import init_chat_model
+    from langchain_core.language_models import BaseChatModel
+    from langgraph.graph.state import CompiledStateGraph
+    from langgraph.store.base import BaseStore, Item
+
+    from vfs.agent_tools._deepagents.backend import VfsBackend
+    from vfs.agent_tools._deepagents.middleware import Setup, WorkspaceMiddleware
+    from vfs.agent_tools.mcp import ToolLoader
+
+__all__ = ["VfsBackend", "create_agent", "import_store"]
+
+_PAGE = 500
+
+
+def create_agent(
+    workspace: Workspace,
+    model: str | BaseChatModel,
+    *,
+    loader: ToolLoader | None = None,
+    interrupt: bool = False,
+    **arguments: Any,
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """A deep agent whose instructions, skills, subagents and tools are the workspace's.
+
+    `loader` says what tools.json may do. With `interrupt=True`, the run pauses for a decision on
+    each proposal. `arguments` are the adapters' options, and those of `create_deep_agent`.
+    """
+    ours = {name: arguments.pop(name) for name in Options.__annotations__ if name in arguments}
+    options = cast(Options, ours)
+    backend = VfsBackend(workspace, **options)
+    chat = init_chat_model(model) if isinstance(model, str) else model
+    setup = Setup(workspace, options, backend, chat, loader or ToolLoader(), interrupt, arguments)
+    middleware = [WorkspaceMiddleware(setup), *arguments.pop("middleware", ())]
+    return create_deep_agent(model, backend=backend, middleware=middleware, **arguments)
+
+
+def import_store(
+    workspace: Workspace,
+    store: BaseStore,
+    namespace: Sequence[str],
+    *,
+    into: str = "/",
+    dry_run: bool = False,
+    overwrite: bool = False,
+    skip_invalid: bool = False,
+) -> TransferReport:
+    """Copy the files that `StoreBackend` kept in exactly that namespace to the folder `into`."""
+    if isinstance(namespace, str):
+        raise InvalidInputError(f"A namespace is a tuple, such as ({namespace!r},).")
+    items = list(_items(store, tuple(namespace)))
+    if not items:
+        raise NotFoundError(
+            f"The namespace {tuple(namespace)} is empty. See store.list_namespaces()."
+        )
+    folder, bundle = paths.normalize(into), Bundle()
+    for item in items:
+        if (content := _content(item)) is None or ".." in item.key.replace("\\", "/").split("/"):
+            bundle.notes.append(f"Left out, as it is not a file in the namespace: {item.key}")
+        else:
+            bundle.add(f"{folder}/{item.key.lstrip('/')}".lstrip("/"), Blob(content))
+    options = importing.ImportOptions(
+        dry_run=dry_run,
+        overwrite=overwrite,
+        skip_invalid=skip_invalid,
+        into_mounts=folder != paths.ROOT,
+    )
+    reason = "Imported from a LangGraph store"
+    return importing.import_bundle(workspace._session, "plain", bundle, options, reason)
+
+
+def _items(store: BaseStore, namespace: tuple[str, ...]) -> Iterator[Item]:
+    offset = 0
+    while page := store.search(namespace, limit=_PAGE, offset=offset):
+        offset += len(page)
+        # A search also finds what is in longer namespaces, which may be other users'.
+        yield from (item for item in page if tuple(item.namespace) == namespace)
+
+
+def _content(item: Item) -> bytes | None:
+    content = item.value.get("content")
+    if isinstance(content, list) and all(isinstance(row, str) for row in content):
+        content = "\n".join(content)  # as older releases stored it
+    if not isinstance(content, str):
+        return None
+    return (
+        base64.b64decode(content)
+        if item.value.get("encoding") == "base64"
+        else lines.encode(content)
+    )

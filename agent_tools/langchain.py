@@ -1,0 +1,97 @@
+"""LangChain: the memory tools, and a middleware that adds the prompt and keeps the transcript."""
+
+import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NotRequired, Unpack
+
+from vfs import Workspace
+from vfs._base.extras import needing
+from vfs._base.threads import in_worker
+from vfs.agent_tools._binding import Binding, Options
+from vfs.agent_tools._recording import Scribe
+from vfs.agent_tools._toolkit import Toolkit
+
+with needing("langchain"):
+    from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+    from langchain_core.messages import SystemMessage
+    from langchain_core.tools import BaseTool
+
+    from vfs.agent_tools._langchain import approving, runs, transcribing
+
+__all__ = ["VfsMiddleware", "memory_tools"]
+
+_Request = ModelRequest[Any]
+_Response = ModelResponse[Any]
+
+
+def memory_tools(workspace: Workspace, **options: Unpack[Options]) -> list[BaseTool]:
+    """The tools alone. The conversation is the run's `thread_id`."""
+    return runs.tools(Binding(workspace, **options))
+
+
+class _State(AgentState[Any]):
+    memory_conversation: NotRequired[str]
+
+
+class VfsMiddleware(AgentMiddleware[Any, Any]):
+    """Gives an agent the memory tools and an up-to-date prompt, and records its conversations.
+
+    With `interrupt=True`, the run pauses for a decision on each proposal.
+    """
+
+    state_schema = _State
+
+    def __init__(
+        self, workspace: Workspace, *, interrupt: bool = False, **options: Unpack[Options]
+    ) -> None:
+        self._binding = Binding(workspace, **options)
+        self._interrupts = interrupt
+        self.tools = runs.tools(self._binding)
+        self._memory_tools = {tool.name for tool in self.tools}
+
+    def before_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+        """A run with no thread is a conversation of its own, which its subagents share."""
+        return None if state.get(runs.STATE_KEY) else {runs.STATE_KEY: str(uuid.uuid4())}
+
+    def before_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+        toolkit = runs.toolkit(self._binding)
+        self._record_since_last_reply(toolkit, state["messages"])
+        if not self._interrupts:
+            return None
+        return {"messages": approving.ask_about(toolkit, state["messages"], self._memory_tools)}
+
+    def after_agent(self, state: Any, runtime: Any) -> None:
+        self._record_since_last_reply(runs.toolkit(self._binding), state["messages"])
+
+    def wrap_model_call(
+        self, request: _Request, handler: Callable[[_Request], _Response]
+    ) -> _Response:
+        return self._recorded(handler(self._prepared(request)))
+
+    async def abefore_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+        return await in_worker(self.before_model, state, runtime)
+
+    async def aafter_agent(self, state: Any, runtime: Any) -> None:
+        await in_worker(self.after_agent, state, runtime)
+
+    async def awrap_model_call(
+        self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
+    ) -> _Response:
+        response = await handler(await in_worker(self._prepared, request))
+        return await in_worker(self._recorded, response)
+
+    def _prepared(self, request: _Request) -> _Request:
+        text = self._binding.system_prompt(runs.toolkit(self._binding))
+        earlier = request.system_message.content_blocks if request.system_message else []
+        blocks = [block for block in earlier if block.get("text") != ""]
+        blocks.append({"type": "text", "text": "\n\n" * bool(blocks) + text})
+        return request.override(system_message=SystemMessage(content_blocks=blocks))
+
+    def _recorded(self, response: _Response) -> _Response:
+        said = transcribing.messages(Scribe(self._memory_tools), response.result)
+        self._binding.record(runs.toolkit(self._binding), said)
+        return response
+
+    def _record_since_last_reply(self, toolkit: Toolkit, messages: Sequence[Any]) -> None:
+        said = transcribing.since_last_reply(Scribe(self._memory_tools), messages)
+        self._binding.record(toolkit, said)

@@ -1,0 +1,34 @@
+"""MCP: serve a workspace to any client, and load the tools that its tools.json chooses."""
+
+from typing import Any, Unpack
+
+from vfs import Workspace
+from vfs._base.extras import needing
+from vfs.agent_tools._binding import Binding, Options
+from vfs.errors import ConfigurationError
+
+with needing("mcp"):
+    from mcp.server.lowlevel import Server
+    from starlette.applications import Starlette
+
+    from vfs.agent_tools._mcp import http, serving
+    from vfs.agent_tools._mcp.loading import RemoteTool, ToolLoader
+
+__all__ = ["RemoteTool", "ToolLoader", "create_app", "create_server"]
+
+
+def create_server(workspace: Workspace, **options: Unpack[Options]) -> Server[Any]:
+    """A server for one person in one conversation, as on stdio."""
+    binding = Binding(workspace, **options)
+    caller = serving.Caller(binding.toolkit(), lambda proposal: True)
+    return serving.build(binding, lambda context: caller)
+
+
+def create_app(workspace: Workspace, **options: Unpack[Options]) -> Starlette:
+    """An ASGI application that serves `/mcp` to every agent token in the workspace's store.
+
+    The workspace gives the mounts, rules and limits. The token gives the org, agent and user.
+    """
+    if options.get("from_context") or options.get("conversation"):
+        raise ConfigurationError("Over HTTP, the token and the client say who is calling.")
+    return http.build(Binding(workspace, **options))

@@ -1,0 +1,79 @@
+"""Pydantic AI."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Unpack
+
+from vfs import Message, Workspace
+from vfs._base.extras import needing
+from vfs._base.threads import in_worker
+from vfs.agent_tools._binding import Binding, Options
+from vfs.agent_tools._recording import Scribe, text_of
+from vfs.agent_tools._toolkit import Toolkit
+
+with needing("pydantic-ai"):
+    from pydantic_ai import FunctionToolset, RunContext, Tool, ToolFailed, messages
+    from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.models import ModelRequestContext
+
+__all__ = ["Memory"]
+
+_Run = RunContext[Any]
+
+
+class Memory(AbstractCapability[Any]):
+    """The memory tools and prompt, and a transcript: `Agent(model, capabilities=[Memory(ws)])`.
+
+    The run context is the run's `deps`, and the conversation is its `conversation_id`.
+    """
+
+    def __init__(self, workspace: Workspace, **options: Unpack[Options]) -> None:
+        super().__init__()
+        self._binding = Binding(workspace, **options)
+        self._toolset = FunctionToolset([self._tool(s) for s in self._binding.tool_schemas])
+        self._scribe = Scribe(self._toolset.tools)
+
+    def get_toolset(self) -> FunctionToolset[Any]:
+        return self._toolset
+
+    def get_instructions(self) -> Any:
+        async def memory(run: _Run) -> str:
+            return await in_worker(self._binding.system_prompt, self._toolkit(run))
+
+        return memory
+
+    async def after_model_request(
+        self, ctx: _Run, *, request_context: ModelRequestContext, response: messages.ModelResponse
+    ) -> messages.ModelResponse:
+        parts = [*request_context.messages[-1].parts, *response.parts]
+        await in_worker(self._binding.record, self._toolkit(ctx), self._messages(parts))
+        return response
+
+    def _messages(self, parts: Sequence[Any]) -> Iterator[Message]:
+        scribe = self._scribe
+        for part in parts:
+            if isinstance(part, messages.UserPromptPart):
+                yield from scribe.said("user", text_of(part.content), None)
+            elif isinstance(part, messages.TextPart):
+                yield from scribe.said("assistant", part.content, None)
+            elif isinstance(part, messages.ToolCallPart):
+                yield scribe.called(part.tool_name, part.args, None)
+            elif isinstance(part, messages.ToolReturnPart):
+                yield scribe.answered(
+                    part.tool_name, part.content, None, ok=part.outcome == "success"
+                )
+            elif isinstance(part, messages.RetryPromptPart) and part.tool_name:
+                yield scribe.answered(part.tool_name, part.model_response(), None, ok=False)
+
+    def _toolkit(self, run: _Run) -> Toolkit:
+        return self._binding.toolkit(run.deps, run=run.conversation_id)
+
+    def _tool(self, schema: dict[str, Any]) -> Tool[Any]:
+        async def call(run: _Run, /, **arguments: Any) -> str:
+            result = await self._toolkit(run).acall(schema["name"], **arguments)
+            if not result.ok:
+                raise ToolFailed(result.text)
+            return result.text
+
+        return Tool.from_schema(
+            call, schema["name"], schema["description"], schema["input_schema"], takes_ctx=True
+        )

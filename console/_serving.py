@@ -1,0 +1,123 @@
+"""Commands that run servers, and the tokens that those ask for."""
+
+import socket
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vfs._operations.tokens import Role
+from vfs.console._options import Globals, budget_option, json_option, prompts_option
+from vfs.console._output import show, show_json, show_table, when
+
+
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """A socket that is already listening, so that its address can be printed, and that address."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise click.ClickException(
+            f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --port."
+        ) from None
+    return listener, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def serve_on(listener: socket.socket, app: Any) -> None:
+    import uvicorn
+
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
+    uvicorn.Server(config).run([listener])
+
+
+@click.command()
+@click.option("--http", is_flag=True, help="Serve streamable HTTP to holders of agent tokens.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="With --http.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True)
+@click.option("--conversation", envvar="VFS_CONVERSATION", help="On stdio. By default, a new one.")
+@click.option("--record/--no-record", default=True, help="Keep a transcript of the tool calls.")
+@budget_option
+@prompts_option
+@click.pass_obj
+def mcp(
+    given: Globals,
+    http: bool,
+    host: str,
+    port: int,
+    conversation: str | None,
+    record: bool,
+    budget: int | None,
+    prompts: Path | None,
+) -> None:
+    """Serve the memory to MCP clients, on standard input and output or over HTTP."""
+    from vfs.agent_tools.mcp import create_app, create_server
+
+    with given.ws as ws:
+        ws.store.identity()  # a wrong URL fails here, and not in a client's first call
+        if http:
+            app = create_app(ws, record=record, budget=budget, prompts=prompts)
+            listener, address = listen(host, port)
+            show(f"Serving MCP at {address}/mcp", err=True)
+            serve_on(listener, app)
+        else:
+            options = {"record": record, "budget": budget, "prompts": prompts}
+            serve_stdio(create_server(ws, conversation=conversation, **options))  # type: ignore[arg-type]
+
+
+def serve_stdio(server: Any) -> None:
+    import anyio
+    from mcp.server.stdio import stdio_server
+
+    async def run() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(run)
+
+
+@click.group()
+def token() -> None:
+    """Make, list and revoke the tokens that the servers ask for."""
+
+
+@token.command()
+@click.argument("name")
+@click.option(
+    "--role",
+    type=click.Choice(["agent", "viewer", "reviewer"]),
+    default="agent",
+    show_default=True,
+    help="An agent uses MCP; the others, the web console.",
+)
+@click.pass_obj
+def create(given: Globals, name: str, role: Role) -> None:
+    """Print a new token for --org, confined to --user if given. It is shown only once."""
+    agent = given.agent if role == "agent" else None
+    show(given.admin.tokens.create(name, role=role, org=given.org, agent=agent, user=given.user))
+
+
+@token.command("list")
+@json_option
+@click.pass_obj
+def list_(given: Globals, as_json: bool) -> None:
+    """List the store's tokens, or those of --org."""
+    found = given.admin.tokens.list(given.named_org)
+    if as_json:
+        show_json(found)
+        return
+    show_table(
+        ["ID", "NAME", "ROLE", "ORG", "AGENT", "USER", "CREATED"],
+        ([t.id, t.name, t.role, t.org, t.agent, t.user, when(t.created_at)] for t in found),
+    )
+
+
+@token.command()
+@click.argument("token_id", metavar="ID")
+@click.pass_obj
+def revoke(given: Globals, token_id: str) -> None:
+    """Revoke a token, from its next request on."""
+    given.admin.tokens.revoke(token_id)
+    show(f"Revoked {token_id}.")
+
+
+COMMANDS: list[click.Command] = [mcp, token]

@@ -1,0 +1,1 @@
+"""The memory part of a system prompt, built from committed files."""

@@ -1,0 +1,130 @@
+"""What an agent is made of: the committed files of its three layers, sorted by what they are."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vfs._base import paths
+from vfs._files.finding import read_files
+from vfs._files.trees import Tree
+from vfs.formats import Server, Skill, Subagent, read_skill, read_subagent, read_tools
+from vfs.formats._checks import kind_of
+from vfs.store import Entry
+
+#: The later wins a clash.
+LAYERS = ("/org", paths.ROOT, "/user")
+
+_LARGEST_CACHED = 2**14
+_INDEX_NAMES = ("index.md", "memory.md")
+
+
+class Listed(NamedTuple):
+    name: str
+    description: str
+    entry: Entry  # without content
+
+
+@dataclass
+class Helper:
+    """A subagent. With no tools.json of its own, `servers` is `None`."""
+
+    document: Subagent
+    entry: Entry
+    servers: dict[str, Server] | None = None
+
+
+@dataclass
+class Definition:
+    instructions: list[Entry] = field(default_factory=list)
+    skills: dict[str, Listed] = field(default_factory=dict)
+    subagents: dict[str, Helper] = field(default_factory=dict)
+    servers: dict[str, Server] = field(default_factory=dict)
+    indexes: dict[str, Entry] = field(default_factory=dict)  # written by hand, by layer
+    broken: list[str] = field(default_factory=list)
+
+
+def layer_of(path: str) -> str:
+    return next((top for top in ("/org", "/user") if paths.is_inside(path, top)), paths.ROOT)
+
+
+def gather(tree: Tree, files: Iterable[Entry]) -> tuple[Definition, list[Entry]]:
+    """The definition, and the files that are no part of it."""
+    kinds, others = {}, []
+    for entry in files:
+        if kind := _kind(entry.path):
+            kinds[entry.path] = kind
+        else:
+            others.append(entry)
+    # A subagent comes before the tools.json in its folder.
+    order = sorted(kinds, key=lambda p: (LAYERS.index(layer_of(p)), kinds[p] == "tools", p))
+    agent = Definition()
+    for file in read_files(tree, order):
+        if not _ADD[kinds[file.path]](agent, file):
+            agent.broken.append(file.path)
+    # What lies in a skill's or a subagent's folder is for that one to point to.
+    owned = {paths.parent(p) for p in kinds if paths.depth(_in_layer(p)) > 2}
+    return agent, [e for e in others if not owned or owned.isdisjoint(paths.ancestors(e.path))]
+
+
+def _in_layer(path: str) -> str:
+    return paths.rebase(path, layer_of(path), paths.ROOT)
+
+
+def _kind(path: str) -> str | None:
+    inner = _in_layer(path)
+    if inner[1:].lower() in _INDEX_NAMES:
+        return "index"
+    kind = kind_of(inner)
+    is_a_subagents_skill = kind == "skill" and inner.lower().startswith("/subagents/")
+    return None if kind == "json" or is_a_subagents_skill else kind
+
+
+def _add_instructions(agent: Definition, file: Entry) -> bool:
+    agent.instructions.append(file)
+    return True
+
+
+def _add_index(agent: Definition, file: Entry) -> bool:
+    if file.content.strip():
+        agent.indexes.setdefault(layer_of(file.path), file)
+    return True
+
+
+@functools.lru_cache(maxsize=2048)
+def _read_skill(path: str, content: bytes) -> Skill | None:
+    return read_skill(path, content).value
+
+
+def _add_skill(agent: Definition, file: Entry) -> bool:
+    read = _read_skill if file.size < _LARGEST_CACHED else _read_skill.__wrapped__
+    if skill := read(file.path, file.content):
+        entry = file._replace(content=b"")
+        agent.skills[skill.name] = Listed(skill.name, skill.description, entry)
+    return skill is not None
+
+
+def _add_subagent(agent: Definition, file: Entry) -> bool:
+    if document := read_subagent(file.path, file.content).value:
+        agent.subagents[document.name] = Helper(document, file._replace(content=b""))
+    return document is not None
+
+
+def _add_tools(agent: Definition, file: Entry) -> bool:
+    config = read_tools(file.path, file.content).value
+    servers = config.servers if config else {}
+    if paths.depth(_in_layer(file.path)) == 1:
+        agent.servers.update(servers)
+    for helper in agent.subagents.values():
+        if paths.parent(helper.entry.path) == paths.parent(file.path):
+            helper.servers = servers
+    return config is not None
+
+
+_ADD = {
+    "instructions": _add_instructions,
+    "index": _add_index,
+    "skill": _add_skill,
+    "subagent": _add_subagent,
+    "tools": _add_tools,
+}

@@ -1,0 +1,80 @@
+"""Memory as it stands, kept for as long as one cheap check finds it unchanged."""
+
+import functools
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from vfs._base import paths
+from vfs._context.definition import Definition, gather
+from vfs._files.draft import visible
+from vfs._files.mounts import Mounted
+from vfs._files.settings import Settings
+from vfs._files.trees import MountedTree, Tree
+from vfs.store import Entry, Space, SpaceInfo, Store
+
+Heads = dict[Mounted, SpaceInfo]
+
+
+@dataclass
+class Snapshot:
+    heads: Heads
+    definition: Definition
+    #: What has been built from it, by budget.
+    contexts: dict[int, Any] = field(default_factory=dict)
+
+
+@functools.lru_cache(maxsize=512)
+def _slot(key: object) -> list[Snapshot]:
+    return []
+
+
+def memory_tree(settings: Settings) -> Tree:
+    """The committed files that an agent may see, less transcripts."""
+    return visible(MountedTree(settings.mounts.of_memory()), settings.rules)
+
+
+def current(settings: Settings) -> tuple[Snapshot, list[Entry] | None]:
+    """Also the files outside the definition, if they had to be listed. They are not kept."""
+    mounts = [mount for mount in settings.mounts if mount.holds_memory]
+    slot = _slot((settings.rules.source, settings.mounts.key))
+    heads = heads_of(mounts)  # before reading, so that a snapshot is never older than its label
+    for kept in slot[:1]:
+        if kept.heads == heads or _same_files(kept.heads, heads):
+            kept.heads = heads
+            return kept, None
+    definition, others = listing(settings)
+    slot[:] = [fresh := Snapshot(heads, definition)]
+    return fresh, others
+
+
+def listing(settings: Settings) -> tuple[Definition, list[Entry]]:
+    tree = memory_tree(settings)
+    return gather(tree, (e for e in tree.scan(paths.ROOT, recursive=True) if not e.is_folder))
+
+
+def heads_of(mounts: list[Mounted]) -> Heads:
+    by_store: dict[Store, dict[Space, Mounted]] = defaultdict(dict)
+    for mount in mounts:
+        by_store[mount.store][mount.space] = mount
+    return {
+        own[info.space]: info
+        for store, own in by_store.items()
+        for info in store.describe_all([*own])
+    }
+
+
+def _same_files(old: Heads, new: Heads) -> bool:
+    """Whether only proposals and other records came in between."""
+    if old.keys() != new.keys():
+        return False
+    for mount, then in old.items():
+        if (now := new[mount]) == then:
+            continue
+        if now.erasures != then.erasures or now.version <= then.version:
+            return False
+        # By time, since a space that was purged and written again counts its versions anew.
+        latest = mount.store.log(mount.space, paths.ROOT, recursive=True, limit=1)
+        if not latest or latest[0].at > then.at:
+            return False
+    return True

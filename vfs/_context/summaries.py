@@ -1,0 +1,33 @@
+"""What a file is about, in one line."""
+
+import functools
+import re
+
+from vfs._text import lines
+from vfs.formats._frontmatter import read_leniently
+
+#: A summary comes from this much of a file's start.
+SPAN = (0, 4096)
+
+_CHARS = 160
+_HEADING = re.compile(r"^ {0,3}#{1,6}[ \t]+(\S.*)|^(\S.*)\n=+[ \t]*$", re.MULTILINE)
+_PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
+
+
+def is_prose(path: str) -> bool:
+    return path.lower().endswith(_PROSE_SUFFIXES)
+
+
+def one_line(text: str, width: int) -> str:
+    return lines.clip(" ".join(text.split()), width)
+
+
+@functools.lru_cache(maxsize=4096)
+def summary(start: bytes) -> str:
+    """From its `description` and `read_if`, or else its first heading."""
+    header = read_leniently(start)
+    description, condition = header.text("description"), header.text("read_if")
+    if not description and (heading := _HEADING.search(header.body)):
+        description = (heading[1] or heading[2]).rstrip("# \t")
+    parts = [description, condition and f"(Read if: {condition})"]
+    return " ".join(one_line(part, _CHARS) for part in parts if part)

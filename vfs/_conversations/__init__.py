@@ -1,0 +1,1 @@
+"""What was said in each conversation, and what it saw of memory."""

@@ -1,0 +1,39 @@
+"""Forgetting old conversations."""
+
+from vfs._base import clock, paths
+from vfs._conversations import ledger
+from vfs._conversations.archive import by_conversation
+from vfs._files import batches
+from vfs._files.batches import Batch
+from vfs._files.session import Session, retrying
+from vfs.store import FILE, Change
+
+
+def expire(session: Session, cutoff: int) -> int:
+    """Erase the conversations, of a space mounted at the root, that were idle since the cutoff."""
+    mount = session.mounts.require(paths.ROOT)
+
+    def attempt() -> int:
+        draft = session.draft()
+        entries = list(draft.view.scan(paths.ROOT, recursive=True))
+        groups = by_conversation(entries)
+        for record in mount.store.list(mount.space, ledger.FOLDER, recursive=True):
+            groups.setdefault(paths.name(record.path), []).append(record)
+        idle = [own for own in groups.values() if max(entry.at for entry in own) < cutoff]
+        doomed = {entry.path: entry for own in idle for entry in own}
+        files = [path for path in doomed if path.startswith("/")]
+        occupied = {paths.parent(entry.path) for entry in entries if entry.path not in doomed}
+        draft.before.update((path, doomed[path]) for path in files)  # as they were when judged
+        for path in [*files, *{paths.parent(path) for path in files} - occupied]:
+            draft.remove(path)
+        (batch,) = batches.split(draft) or [Batch(mount)]
+        for key in doomed.keys() - files:
+            batch.changes.append(Change(key, "delete", FILE))
+            batch.expected[key] = doomed[key].version
+        if batch.changes:
+            batch.commit(session.author())
+        return len(idle)
+
+    expired = retrying(attempt)
+    mount.store.prune(mount.space, clock.now() + 1)  # or history would still hold their text
+    return expired

@@ -1,0 +1,116 @@
+"""The Markdown form of a conversation.
+
+Each message is a heading and a block quote. Since every line of a message is quoted, nothing that
+it holds can pass for a heading, and so for another speaker's turn.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
+from datetime import datetime
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+from vfs._text import lines
+from vfs.formats._secrets import mask
+
+#: A model's request to a tool, and the tool's answer. `name` is the tool's.
+TOOL_ROLES = ("tool_call", "tool")
+TOOL_CHARS = 2000
+
+_HEADING = re.compile(
+    r"## (?P<role>[^·]+?)(?: · (?P<name>[^·]+?))? · (?P<at>\d{4}-\d\d-\d\d [\d:.+-]+)"
+    r"(?: · id (?P<id>[^·]+))?"
+)
+_ID = re.compile(r"\n## .* · id ([^·\n]+)(?=\n)")
+_HEADER = re.compile(r'---\nconversation: (".*")\n')
+# Some reader or other takes each of these for the end of a line.
+_BREAK = re.compile("\r\n|[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
+_NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Message:
+    """`role` is `user`, `assistant`, `system`, `tool_call`, `tool`, or a word of your own."""
+
+    role: str
+    text: str
+    _: KW_ONLY
+    name: str | None = None
+    at: datetime | None = None
+    id: str | None = None
+
+
+class Turn(NamedTuple):
+    line: int  # of the heading; the text starts two lines below
+    message: Message
+
+
+def header(conversation: str) -> str:
+    quoted = json.dumps(conversation, ensure_ascii=not conversation.isprintable())
+    return f"---\nconversation: {quoted}\n---\n"
+
+
+def conversation_in(content: bytes) -> str | None:
+    if found := _HEADER.match(lines.unify(lines.decode(content))):
+        with suppress(ValueError):
+            return str(json.loads(found[1]))
+    return None
+
+
+def render(message: Message) -> str:
+    assert message.at is not None
+    fields = [
+        _escaped(message.role),
+        message.name and _escaped(message.name),
+        message.at.isoformat(" ", "seconds"),
+        message.id and f"id {_escaped(message.id)}",
+    ]
+    text = mask(_NOT_TEXT.sub("\ufffd", message.text))
+    if message.role in TOOL_ROLES:
+        text = _shortened(text)
+    quoted = "".join(f"> {row}\n" if row else ">\n" for row in _BREAK.split(text))
+    return f"\n## {' · '.join(filter(None, fields))}\n\n{quoted}"
+
+
+def parse(content: bytes) -> Iterator[Turn]:
+    """What a person has added between the turns is passed over."""
+    rows = lines.split(lines.decode(content))
+    for index, row in enumerate(rows):
+        if not row.startswith("## ") or not (found := _HEADING.fullmatch(row.rstrip())):
+            continue
+        try:
+            at = datetime.fromisoformat(found["at"])
+        except ValueError:
+            continue
+        start = index + 1
+        while start < len(rows) and not rows[start].strip():
+            start += 1
+        end = start
+        while end < len(rows) and rows[end].startswith(">"):
+            end += 1
+        text = "\n".join(quoted[1:].removeprefix(" ") for quoted in rows[start:end])
+        name, id = (found[key] and unquote(found[key]) for key in ("name", "id"))
+        yield Turn(index + 1, Message(unquote(found["role"]), text, name=name, at=at, id=id))
+
+
+def ids_in(content: bytes) -> set[str]:
+    """Quicker than parsing, since every append with an id asks."""
+    return {unquote(found.rstrip()) for found in _ID.findall(lines.decode(content))}
+
+
+def _escaped(field: str) -> str:
+    def is_plain(index: int, char: str) -> bool:
+        is_padding = char == " " and index in (0, len(field) - 1)
+        return char.isprintable() and char not in "%·<" and not is_padding
+
+    return "".join(c if is_plain(i, c) else quote(c, safe="") for i, c in enumerate(field))
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= TOOL_CHARS:
+        return text
+    head, tail = text[: TOOL_CHARS * 3 // 4], text[-TOOL_CHARS // 4 :]
+    return f"{head}\n[{len(text) - TOOL_CHARS:,} characters left out]\n{tail}"

@@ -1,0 +1,83 @@
+"""Usage, gathered in memory and saved in batches, so that a read never waits for a write."""
+
+import atexit
+import logging
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from functools import partial
+
+from vfs._base import clock
+from vfs._files.mounts import Mounted
+from vfs.errors import VfsError
+from vfs.store import ReadCount, Space, Store
+
+_log = logging.getLogger("vfs.usage")
+
+_FLUSH_SECONDS = 60.0
+
+Save = Callable[[], object]
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._counts: dict[tuple[Store, Space, str], tuple[int, int]] = {}
+        self._ledgers: dict[Save, Mounted] = {}
+        self._is_scheduled = False
+
+    def count_read(self, store: Store, space: Space, path: str) -> None:
+        key = (store, space, path)
+        with self._lock:
+            self._counts[key] = (self._counts.get(key, (0,))[0] + 1, clock.now())
+            self._schedule()
+
+    def save_later(self, home: Mounted, save: Save) -> None:
+        with self._lock:
+            self._ledgers[save] = home
+            self._schedule()
+
+    def flush(self, stores: Collection[Store] | None = None, home: Mounted | None = None) -> None:
+        """Save the counts of those stores and the ledgers in that home, or else everything."""
+        everything = stores is None and home is None
+        batches = defaultdict(list)
+        with self._lock:
+            self._is_scheduled &= not everything
+            for key in [key for key in self._counts if everything or key[0] in (stores or ())]:
+                batches[key[:2]].append(ReadCount(key[2], *self._counts.pop(key)))
+            due = [save for save, its in self._ledgers.items() if everything or its == home]
+            saves = [(self._ledgers.pop(save).store, save) for save in due]
+        saves += [(s, partial(s.note_reads, space, new)) for (s, space), new in batches.items()]
+        failed = set()
+        for store, save in saves:
+            if store not in failed and not try_to(save):
+                failed.add(store)
+
+    def _schedule(self) -> None:
+        if not self._is_scheduled:
+            self._is_scheduled = True
+            timer = threading.Timer(_FLUSH_SECONDS, self.flush)
+            timer.daemon = True
+            timer.start()
+
+
+def try_to(save: Save) -> bool:
+    """Usage may lag and be lost, so a store that cannot take it is no error."""
+    try:
+        save()
+    except VfsError as error:
+        _log.info("Usage was not saved: %s", error)
+        return False
+    return True
+
+
+_tally = _Tally()
+count_read, save_later, flush = _tally.count_read, _tally.save_later, _tally.flush
+
+atexit.register(flush)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_tally.reset)
