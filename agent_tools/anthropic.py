@@ -8,6 +8,7 @@ from typing import Any, Unpack
 from vfs import Message, Workspace
 from vfs._base.extras import needing
 from vfs._base.threads import in_worker
+from vfs._conversations.transcript import TOOL_ROLES
 from vfs.agent_tools import _memory_commands
 from vfs.agent_tools._binding import Binding, Options
 from vfs.agent_tools._recording import Scribe
@@ -55,7 +56,8 @@ class _Memory:
             own = list(_SCRIBE.blocks(message["role"], blocks, "", tools))
             for one in own:
                 so_far.update(repr((one.role, one.text)).encode())
-                if one.name != "memory":  # which recorded itself
+                is_own_call = one.role in TOOL_ROLES and one.name in ("memory", None)
+                if not is_own_call:  # those were recorded as they ran
                     said.append(replace(one, id=so_far.hexdigest()[:16]))
         self._binding.record(self._toolkit, said)
 
@@ -72,7 +74,7 @@ class MemoryTool(_Memory, BetaAbstractMemoryTool):
         return self._system_prompt()
 
     def record(self, messages: Iterable[Any]) -> None:
-        """Add the conversation so far to the transcript. A tool sees only its own calls."""
+        """Add the whole conversation so far to the transcript. A tool sees only its own calls."""
         self._record(messages)
 
     def execute(self, command: Any) -> str:

@@ -42,3 +42,21 @@ def test_the_tour(tmp_path):
     assert "! /tools.json: NEW URL: https://calendar.example.com/mcp" in shown
     assert "by agent:recruiter, approved by dana: Dana wants fewer" in shown
     assert "Reverted: /AGENTS.md /tools.json" in shown
+
+
+def test_the_meeting_notes_example(tmp_path):
+    label, monday, approval, dana, lee = run(tmp_path, ROOT / "examples/meeting_notes").split(
+        "\n== "
+    )
+    assert "SCRIPTED" in label and "+- Write summaries as bullet points." in approval
+    assert ["| - Write summaries as bullet" in part for part in (monday, dana, lee)] == [0, 1, 0]
+    assert "agent: - the budget" in dana and "agent: the budget" in lee
+
+
+def test_the_recruiter_example(tmp_path):
+    assert run(tmp_path, ROOT / "examples/recruit.py").splitlines()[1:] == [
+        "recruiter gets: get_candidate, list_applications, add_note (needs approval)",
+        "candidate-search gets: search_candidates, get_candidate",
+        "search_candidates gave: c1",
+        "recruiter: The shortlist is c1.",
+    ]

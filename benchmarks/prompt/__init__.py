@@ -1,0 +1,1 @@
+"""Scores the memory prompt on a model of your choice."""

@@ -1,0 +1,38 @@
+import json
+
+import vfs
+
+
+def test_context_and_prompts(cli, tmp_path):
+    cli("write", "/AGENTS.md", "Be brief.")
+    assert cli("context").out.startswith("# Your memory\n")
+    assert (
+        cli("context", "--costs").out == "18\t/AGENTS.md\n44 of 8,000 tokens; 0 files left out.\n"
+    )
+    assert json.loads(cli("context", "--json", "--budget", 500).out)["costs"] == {"/AGENTS.md": 18}
+    cli("prompts", "own")
+    (tmp_path / "own/memory.md").write_text("Mine")
+    assert "Kept own/memory.md" in cli("prompts", "own").out
+    assert cli("context", "--prompt", "--prompts", "own").out.startswith("Mine\n\n# Your memory")
+
+
+def test_conversations(cli, sqlite_url):
+    cli("write", "/AGENTS.md", "Be brief.")
+    vfs.connect(sqlite_url).conversations.append("c", "user", "Hello\nuser", name="Dana")
+    cli("context", "--conversation", "c")
+    assert cli("conversations").out.split("\t")[1] == "c"
+    assert " user Dana\n    Hello\n    user\n" in cli("conversations", "c").out
+    assert cli("conversations", "c", "--seen").out.endswith("\tcontext\t1\t/AGENTS.md\n")
+    assert "Nothing is recorded" in cli("conversations", "d", code=1).err
+    assert "--yes" in cli("gc", "--conversations", "0s", code=1).err
+    assert "1 conversations" in cli("gc", "--conversations", "0s", "--yes").out
+    assert json.loads(cli("conversations", "--json").out) == []
+
+
+def test_tokens(cli):
+    secret = cli("--user", "dana", "token", "create", "laptop").out.strip()
+    listed = cli("token", "list").out
+    assert listed.split("\t")[1:6] == ["laptop", "agent", "default", "default", "dana"]
+    assert secret.startswith("vfs_") and secret not in listed
+    cli("token", "revoke", listed.split("\t")[0])
+    assert "no token" in cli("token", "revoke", listed.split("\t")[0], code=1).err
