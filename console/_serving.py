@@ -36,6 +36,7 @@ def serve_on(listener: socket.socket, app: Any) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True)
 @click.option("--conversation", envvar="VFS_CONVERSATION", help="On stdio. By default, a new one.")
 @click.option("--record/--no-record", default=True, help="Keep a transcript of the tool calls.")
+@click.option("--with-hooks", is_flag=True, help="Leave the context and transcript to vfs hook.")
 @budget_option
 @prompts_option
 @click.pass_obj
@@ -46,12 +47,15 @@ def mcp(
     port: int,
     conversation: str | None,
     record: bool,
+    with_hooks: bool,
     budget: int | None,
     prompts: Path | None,
 ) -> None:
     """Serve the memory to MCP clients, on standard input and output or over HTTP."""
     from vfs.agent_tools.mcp import create_app, create_server
 
+    if http and with_hooks:
+        raise click.UsageError("--with-hooks is for standard input and output. Drop --http.")
     with given.ws as ws:
         ws.store.identity()  # a wrong URL fails here, and not in a client's first call
         if http:
@@ -59,6 +63,10 @@ def mcp(
             listener, address = listen(host, port)
             show(f"Serving MCP at {address}/mcp", err=True)
             serve_on(listener, app)
+        elif with_hooks:
+            from vfs.console._harness import server
+
+            serve_stdio(server.create(ws, conversation))
         else:
             options = {"record": record, "budget": budget, "prompts": prompts}
             serve_stdio(create_server(ws, conversation=conversation, **options))  # type: ignore[arg-type]
