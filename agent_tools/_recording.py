@@ -1,5 +1,6 @@
 """Turning what a framework's loop did into a transcript's messages."""
 
+import hashlib
 import json
 import logging
 import re
@@ -77,6 +78,11 @@ def record(toolkit: Toolkit, messages: Iterable[Message]) -> None:
         except LimitError as error:  # a full quota is no reason to stop the agent
             _log.warning("Part of a conversation was not recorded: %s", error)
     usage.try_to(session.recollection.save)
+
+
+def derived_id(*whereabouts: object) -> str:
+    """For a message that has no id, so that it is recorded once though it is seen again."""
+    return hashlib.sha256(ascii(whereabouts).encode()).hexdigest()[:16]
 
 
 def parsed_arguments(text: str) -> dict[str, Any] | None:

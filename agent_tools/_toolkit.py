@@ -18,13 +18,14 @@ from vfs.agent_tools._grep import grep
 from vfs.agent_tools._proposals import proposals, with_verdicts
 from vfs.agent_tools._reading import glob, ls, read
 from vfs.agent_tools._results import PAGE_CHARS, ToolResult
+from vfs.agent_tools._search import search
 from vfs.errors import ConfigurationError, IsAFolderError, NotFoundError, StoreError, VfsError
 from vfs.store._freshness import one_operation
 
 #: What no model can put right.
 HOST_ERRORS = (StoreError, ConfigurationError, ImportError)
 
-_FILE_TOOLS = (ls, read, write, edit, append, move, delete, glob, grep)
+_FILE_TOOLS = (ls, read, write, edit, append, move, delete, glob, grep, search)
 _DIFF_CHARS = 4000
 
 

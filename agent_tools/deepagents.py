@@ -11,7 +11,7 @@ from vfs._portability import importing
 from vfs._portability.bundle import Blob, Bundle
 from vfs._text import lines
 from vfs.agent_tools._binding import Options
-from vfs.errors import InvalidInputError, NotFoundError
+from vfs.errors import ConfigurationError, InvalidInputError, NotFoundError
 
 with needing("deepagents"):
     from deepagents import create_deep_agent
@@ -27,6 +27,7 @@ with needing("deepagents"):
 __all__ = ["VfsBackend", "create_agent", "import_store"]
 
 _PAGE = 500
+_OTHER_WRITERS = ("append", "move")
 
 
 def create_agent(
@@ -42,12 +43,21 @@ def create_agent(
     `loader` says what tools.json may do. With `interrupt=True`, the run pauses for a decision on
     each proposal. `arguments` are the adapters' options, and those of `create_deep_agent`.
     """
+    if arguments.get("permissions"):
+        raise ConfigurationError(
+            "permissions would bind only deepagents' own file tools, and not the prompt or search. "
+            "Give the same limits as rules= to vfs.connect."
+        )
+    if asks := arguments.get("interrupt_on"):
+        # Or the model could make, without a pause, the change that write_file would pause for.
+        is_guarded = any(asks.get(name) for name in ("write_file", "edit_file", "delete"))
+        arguments["interrupt_on"] = dict.fromkeys(_OTHER_WRITERS if is_guarded else (), True) | asks
     ours = {name: arguments.pop(name) for name in Options.__annotations__ if name in arguments}
     options = cast(Options, ours)
     backend = VfsBackend(workspace, **options)
     chat = init_chat_model(model) if isinstance(model, str) else model
     setup = Setup(workspace, options, backend, chat, loader or ToolLoader(), interrupt, arguments)
-    middleware = [WorkspaceMiddleware(setup), *arguments.pop("middleware", ())]
+    middleware = [*arguments.pop("middleware", ()), WorkspaceMiddleware(setup)]
     return create_deep_agent(model, backend=backend, middleware=middleware, **arguments)
 
 

@@ -1,8 +1,8 @@
 """LangChain: the memory tools, and a middleware that adds the prompt and keeps the transcript."""
 
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, NotRequired, Unpack
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, NotRequired, Unpack
 
 from vfs import Workspace
 from vfs._base.extras import needing
@@ -13,6 +13,7 @@ from vfs.agent_tools._toolkit import Toolkit
 
 with needing("langchain"):
     from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+    from langchain.agents.middleware.types import PrivateStateAttr
     from langchain_core.messages import SystemMessage
     from langchain_core.tools import BaseTool
 
@@ -31,6 +32,7 @@ def memory_tools(workspace: Workspace, **options: Unpack[Options]) -> list[BaseT
 
 class _State(AgentState[Any]):
     memory_conversation: NotRequired[str]
+    memory_reply: NotRequired[Annotated[str, PrivateStateAttr]]
 
 
 class VfsMiddleware(AgentMiddleware[Any, Any]):
@@ -54,19 +56,22 @@ class VfsMiddleware(AgentMiddleware[Any, Any]):
         return None if state.get(runs.STATE_KEY) else {runs.STATE_KEY: str(uuid.uuid4())}
 
     def before_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        toolkit = runs.toolkit(self._binding)
-        self._record_since_last_reply(toolkit, state["messages"])
+        toolkit = self._record(state)
         if not self._interrupts:
             return None
         return {"messages": approving.ask_about(toolkit, state["messages"], self._memory_tools)}
 
+    def after_model(self, state: Any, runtime: Any) -> dict[str, Any]:
+        """The reply is recorded a step later, once other middleware has had its say on it."""
+        return {"memory_reply": transcribing.reply_id(state["messages"])}
+
     def after_agent(self, state: Any, runtime: Any) -> None:
-        self._record_since_last_reply(runs.toolkit(self._binding), state["messages"])
+        self._record(state)
 
     def wrap_model_call(
         self, request: _Request, handler: Callable[[_Request], _Response]
     ) -> _Response:
-        return self._recorded(handler(self._prepared(request)))
+        return handler(self._prepared(request))
 
     async def abefore_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         return await in_worker(self.before_model, state, runtime)
@@ -77,8 +82,7 @@ class VfsMiddleware(AgentMiddleware[Any, Any]):
     async def awrap_model_call(
         self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
     ) -> _Response:
-        response = await handler(await in_worker(self._prepared, request))
-        return await in_worker(self._recorded, response)
+        return await handler(await in_worker(self._prepared, request))
 
     def _prepared(self, request: _Request) -> _Request:
         text = self._binding.system_prompt(runs.toolkit(self._binding))
@@ -87,11 +91,8 @@ class VfsMiddleware(AgentMiddleware[Any, Any]):
         blocks.append({"type": "text", "text": "\n\n" * bool(blocks) + text})
         return request.override(system_message=SystemMessage(content_blocks=blocks))
 
-    def _recorded(self, response: _Response) -> _Response:
-        said = transcribing.messages(Scribe(self._memory_tools), response.result)
-        self._binding.record(runs.toolkit(self._binding), said)
-        return response
-
-    def _record_since_last_reply(self, toolkit: Toolkit, messages: Sequence[Any]) -> None:
-        said = transcribing.since_last_reply(Scribe(self._memory_tools), messages)
-        self._binding.record(toolkit, said)
+    def _record(self, state: Any) -> Toolkit:
+        toolkit, scribe = runs.toolkit(self._binding), Scribe(self._memory_tools)
+        known = state.get(runs.STATE_KEY), state.get("memory_reply")
+        self._binding.record(toolkit, transcribing.latest(scribe, state["messages"], *known))
+        return toolkit

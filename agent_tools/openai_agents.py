@@ -3,14 +3,14 @@
 import inspect
 import uuid
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, Unpack
 
 from vfs import Message, Workspace
 from vfs._base.extras import needing
 from vfs._base.threads import in_worker
 from vfs.agent_tools._binding import Binding, Options
-from vfs.agent_tools._recording import Scribe, parsed_arguments, text_of
+from vfs.agent_tools._recording import Scribe, derived_id, parsed_arguments, text_of
 from vfs.agent_tools._toolkit import Toolkit
 
 with needing("openai-agents"):
@@ -51,10 +51,9 @@ class _Memory(AgentHooks[Any]):
         self._own_hooks = agent.hooks or AgentHooks()
         self.tools = [self._tool(schema) for schema in binding.tool_schemas]
         self._scribe = Scribe({tool.name for tool in self.tools})
-        self._runs: dict[int, str] = {}
 
-    on_start, on_end, on_handoff = map(_forwarding, ("on_start", "on_end", "on_handoff"))
-    on_tool_start, on_tool_end = map(_forwarding, ("on_tool_start", "on_tool_end"))
+    on_start, on_end = map(_forwarding, ("on_start", "on_end"))
+    on_handoff, on_tool_start = map(_forwarding, ("on_handoff", "on_tool_start"))
 
     async def instructions(self, run: _Run, agent: Agent[Any]) -> str:
         own: Any = self._own_instructions
@@ -66,35 +65,40 @@ class _Memory(AgentHooks[Any]):
     async def on_llm_start(
         self, context: _Run, agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
     ) -> None:
-        replies = (n for n in range(len(input_items), 0, -1) if _is_models(input_items[n - 1]))
-        await self._record(context, input_items, next(replies, 0))
+        await self._record(context, self._from_user(_run_id(context), input_items))
         await self._own_hooks.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: _Run, agent: Agent[Any], response: ModelResponse) -> None:
-        await self._record(context, response.to_input_items(), 0)
+        await self._record(context, self._from_model(response.to_input_items()))
         await self._own_hooks.on_llm_end(context, agent, response)
 
-    async def _record(self, run: _Run, items: Sequence[Any], start: int) -> None:
-        await in_worker(self._binding.record, self._toolkit(run), self._messages(items, start))
+    async def on_tool_end(
+        self, context: _Run, agent: Agent[Any], tool: Any, result: object
+    ) -> None:
+        await self._record(context, [self._scribe.answered(tool.name, result, None)])
+        await self._own_hooks.on_tool_end(context, agent, tool, result)
 
-    def _messages(self, items: Sequence[_Item], start: int) -> Iterator[Message]:
-        names = {i["call_id"]: i["name"] for i in items if i.get("type") == "function_call"}
-        for item in items[start:]:
-            if item.get("role") in ("user", "assistant"):
-                yield from self._scribe.said(item["role"], text_of(item.get("content")), None)
+    async def _record(self, run: _Run, messages: Iterable[Message]) -> None:
+        await in_worker(self._binding.record, self._toolkit(run), messages)
+
+    def _from_user(self, run_id: str, items: Sequence[_Item]) -> Iterator[Message]:
+        """What follows the model's last output. After a failure or a handoff, it comes again."""
+        start = next((n for n in range(len(items), 0, -1) if _is_models(items[n - 1])), 0)
+        place = (start, items[start - 1]) if start else run_id
+        for number, item in enumerate(items[start:]):
+            if item.get("role") == "user":
+                text = text_of(item.get("content"))
+                yield from self._scribe.said("user", text, derived_id(place, number, text))
+
+    def _from_model(self, items: Sequence[Any]) -> Iterator[Message]:
+        for item in items:
+            if item.get("role") == "assistant":
+                yield from self._scribe.said("assistant", text_of(item.get("content")), None)
             elif item.get("type") == "function_call":
                 yield self._scribe.called(item["name"], item["arguments"], None)
-            elif item.get("type") == "function_call_output":
-                yield self._scribe.answered(
-                    names.get(item["call_id"]), text_of(item["output"]), None
-                )
 
     def _toolkit(self, run: _Run) -> Toolkit:
-        # A run has no id. Its usage is the one object that all its contexts share.
-        if (key := id(run.usage)) not in self._runs:
-            self._runs[key] = str(uuid.uuid4())
-            weakref.finalize(run.usage, self._runs.pop, key)
-        return self._binding.toolkit(run.context, run=self._runs[key])
+        return self._binding.toolkit(run.context, run=_run_id(run))
 
     def _tool(self, schema: dict[str, Any]) -> FunctionTool:
         async def invoke(run: ToolContext[Any], given: str) -> str:
@@ -106,6 +110,17 @@ class _Memory(AgentHooks[Any]):
         return FunctionTool(
             schema["name"], schema["description"], schema["input_schema"], invoke, False
         )
+
+
+_run_ids: dict[int, str] = {}
+
+
+def _run_id(run: _Run) -> str:
+    """A run has none. Its usage is the one object that all its agents and contexts share."""
+    if (key := id(run.usage)) not in _run_ids:
+        _run_ids[key] = str(uuid.uuid4())
+        weakref.finalize(run.usage, _run_ids.pop, key)
+    return _run_ids[key]
 
 
 def _is_models(item: _Item) -> bool:

@@ -1,5 +1,6 @@
 """Pydantic AI."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Unpack
 
@@ -18,6 +19,9 @@ with needing("pydantic-ai"):
 __all__ = ["Memory"]
 
 _Run = RunContext[Any]
+
+# The UUID of version 7 that a run gets if it names no conversation.
+_MADE_UP_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}")
 
 
 class Memory(AbstractCapability[Any]):
@@ -41,12 +45,20 @@ class Memory(AbstractCapability[Any]):
 
         return memory
 
+    async def before_model_request(
+        self, ctx: _Run, request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        await self._record(ctx, request_context.messages[-1].parts)
+        return request_context
+
     async def after_model_request(
         self, ctx: _Run, *, request_context: ModelRequestContext, response: messages.ModelResponse
     ) -> messages.ModelResponse:
-        parts = [*request_context.messages[-1].parts, *response.parts]
-        await in_worker(self._binding.record, self._toolkit(ctx), self._messages(parts))
+        await self._record(ctx, response.parts)
         return response
+
+    async def _record(self, run: _Run, parts: Sequence[Any]) -> None:
+        await in_worker(self._binding.record, self._toolkit(run), self._messages(parts))
 
     def _messages(self, parts: Sequence[Any]) -> Iterator[Message]:
         scribe = self._scribe
@@ -65,7 +77,9 @@ class Memory(AbstractCapability[Any]):
                 yield scribe.answered(part.tool_name, part.model_response(), None, ok=False)
 
     def _toolkit(self, run: _Run) -> Toolkit:
-        return self._binding.toolkit(run.deps, run=run.conversation_id)
+        id = run.conversation_id
+        named = None if _MADE_UP_ID.fullmatch(id or "") else id
+        return self._binding.toolkit(run.deps, thread=named, run=id)
 
     def _tool(self, schema: dict[str, Any]) -> Tool[Any]:
         async def call(run: _Run, /, **arguments: Any) -> str:

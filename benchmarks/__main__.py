@@ -8,7 +8,7 @@ from benchmarks import report
 from benchmarks.databases import DATABASES
 from benchmarks.workload import FEWEST_FILES, TARGET_FILES, Workload
 
-SECTIONS = ("operations", "growth", "load", "startup")
+SECTIONS = ("operations", "growth", "load", "search", "startup")
 
 
 def parse_arguments() -> argparse.Namespace:

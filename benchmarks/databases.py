@@ -1,5 +1,6 @@
 """Throwaway databases to measure on, with durable commits."""
 
+import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from tests.services import Postgres
+from tests.services import Minio, Postgres
 
 SQLITE_PREFIX = "sqlite:///"
 
@@ -81,6 +82,24 @@ def postgres() -> Iterator[Database]:
         raise SystemExit("Install the Postgres server, or pass --store sqlite.")
     with Postgres(durable=True) as server:
         yield PostgresServer(server)
+
+
+class Bucket:
+    kind = "s3"
+    name = "S3 on MinIO"
+
+    def __init__(self, server: Minio, cache: Path) -> None:
+        self._server, self._cache = server, cache
+
+    def store_url(self, store: str) -> str:
+        return f"{self._server.url(store)}&cache={self._cache}"
+
+
+@contextmanager
+def s3() -> Iterator[Bucket]:
+    with Minio() as server, temporary_folder() as cache:
+        os.environ.update(server.environment)
+        yield Bucket(server, cache)
 
 
 DATABASES = {"sqlite": sqlite, "postgres": postgres}

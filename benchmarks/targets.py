@@ -11,6 +11,7 @@ GLOB = 0.05
 RARE_GREP = 0.1
 COMMON_GREP = 0.25
 MIX = 0.5
+SEARCH = 1.0
 
 # Against the least that the work could cost.
 IMPORT = 3.0
@@ -24,3 +25,4 @@ LONG_HISTORY = 1.2
 
 #: Not a share, but the most memory that a process may hold.
 PEAK_MEGABYTES = 150
+SEARCH_MEGABYTES = 500  # with the embedding model

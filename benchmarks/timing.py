@@ -2,8 +2,12 @@
 
 import gc
 import os
+import re
+import resource
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -36,3 +40,11 @@ def interleave(rounds: int, *trials: Trial) -> list[list[float]]:
         # Otherwise each would always inherit the caches and pending writes of the same rival.
         turns.reverse()
     return samples
+
+
+def peak_megabytes() -> float:
+    if sys.platform == "linux":
+        # There, getrusage would start from the peak of the parent process.
+        status = Path("/proc/self/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024 / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # bytes, on macOS

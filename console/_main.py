@@ -18,6 +18,7 @@ from vfs.console import (
     _porting,
     _reading,
     _review,
+    _searching,
     _serving,
     _store_wide,
     _tool,
@@ -42,7 +43,7 @@ def completion(shell: str) -> None:
 
 
 _SECTIONS: dict[str, list[click.Command]] = {
-    "Files": [*_reading.COMMANDS, *_writing.COMMANDS, *_mount.COMMANDS],
+    "Files": [*_reading.COMMANDS, *_searching.COMMANDS, *_writing.COMMANDS, *_mount.COMMANDS],
     "History": _history.COMMANDS,
     "Agents": [*_review.COMMANDS, *_porting.COMMANDS, *_tool.COMMANDS, *_agents.COMMANDS],
     "Serving": [*_serving.COMMANDS, *_harnesses.COMMANDS],
@@ -72,6 +73,7 @@ def _setting(name: str, text: str, **more: Any) -> Callable[[Any], Any]:
 @_setting("agent", "The agent, whose files are at /.", default="default", metavar="ID")
 @_setting("user", "The user, whose files are at /user.", metavar="ID")
 @_setting("actor", "Whom history names. By default, the user or your login.", metavar="NAME")
+@_setting("embedder", "Search by meaning too: a folder, or hf:OWNER/MODEL.", metavar="MODEL")
 @_setting("yolo", "Apply an agent's changes without approval.", is_flag=True)
 @click.option("--json", "as_json", is_flag=True, help="Print lists and reports as JSON.")
 @click.version_option(package_name="agent-memory-vfs")

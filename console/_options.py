@@ -23,6 +23,7 @@ class Globals:
     agent: str
     user: str | None
     actor: str | None
+    embedder: str | None
     yolo: bool
     as_json: bool
 
@@ -35,6 +36,7 @@ class Globals:
             user=self.user,
             actor=self.actor,
             review=not self.yolo,
+            embedder=self.embedder,
         )
 
     @property

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import click
@@ -45,7 +45,7 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return value.isoformat() if isinstance(value, datetime) else value
+    return value.isoformat() if isinstance(value, date) else value
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -85,6 +85,9 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
         bars: list[Any] = []
 
         def advance(done: int, total: int) -> None:
+            if bars and (total != bars[0].length or done < bars[0].pos):  # a further stage
+                stack.close()
+                bars.clear()
             if not bars and total > 1 and sys.stderr.isatty():
                 bar = click.progressbar(length=total, label=label, file=sys.stderr)
                 bars.append(stack.enter_context(bar))

@@ -15,6 +15,7 @@ from vfs._operations.tokens import Token
 from vfs._operations.verifying import Damage
 from vfs._portability.bundle import TransferReport
 from vfs._review.queue import Proposal, ProposedFile, Review
+from vfs._search.hits import Hit, IndexReport
 from vfs._workspace import Workspace, connect
 from vfs.errors import VfsError
 from vfs.store import Space
@@ -28,6 +29,8 @@ __all__ = [
     "Damage",
     "FileSystem",
     "GcReport",
+    "Hit",
+    "IndexReport",
     "Limits",
     "Message",
     "MigrationReport",

@@ -20,13 +20,14 @@ from vfs._files.checking import problems_in_tree
 from vfs._files.mounts import Mount
 from vfs._files.rules import Access
 from vfs._files.session import Session
-from vfs._files.settings import Settings
+from vfs._files.settings import Embedder, Settings
 from vfs._fsspec.filesystem import FileSystem
 from vfs._history import blame, redacting, restoring, reverting, versions
 from vfs._history.blame import BlamedLine
 from vfs._history.versions import Version
 from vfs._portability.bundle import Layout, TransferReport
 from vfs._review.queue import Proposal, Review
+from vfs._search.hits import Hit, IndexReport
 from vfs.formats import Problem
 from vfs.formats._checks import Check
 from vfs.store import Erasure, Store
@@ -47,13 +48,15 @@ def connect(
     limits: Limits | None = None,
     checks: Mapping[str, Check] | None = None,
     on_proposal: Callable[[Proposal], object] | None = None,
+    embedder: Embedder | None = None,
 ) -> "Workspace":
     """Open one agent's workspace, for one user or none. This does no I/O.
 
     `store` is a URL, a SQLite file's path, a SQLAlchemy engine or a `Store`. It defaults to
     `VFS_STORE`, and then to a SQLite file in the user's data folder. `actor` is the person whom
     history names: by default the user, or else the login. `checks` adds format checks by
-    glob. `on_proposal` hears of each new proposal, and may approve or reject it.
+    glob. `on_proposal` hears of each new proposal, and may approve or reject it. `embedder`
+    lets search go by meaning too: a function, a model's folder or `hf:OWNER/MODEL`.
     """
     return Workspace(Settings(**locals()))
 
@@ -100,6 +103,22 @@ class Workspace:
         if conversation is None:
             return building.context(self._settings, budget)
         return AgentView(self._settings, as_id(conversation, "conversation")).context(budget)
+
+    @one_operation
+    def search(
+        self, query: str, *, limit: int = 5, path: PathLike = "/", now: datetime | None = None
+    ) -> list[Hit]:
+        """The passages that best answer a question, or none. "Last week" counts from `now`."""
+        from vfs._search import searching  # on use, to keep every command's start quick
+
+        return searching.search(self._settings, query, limit, paths.normalize(path), now)
+
+    @one_operation
+    def reindex(self, *, progress: Callable[[int, int], object] | None = None) -> IndexReport:
+        """Rebuild the search index of the mounted spaces, and embed what has no vector."""
+        from vfs._search import searching
+
+        return searching.reindex(self._settings, progress)
 
     @one_operation
     def history(self, path: PathLike = "/", *, limit: int | None = None) -> list[Version]:
@@ -151,7 +170,7 @@ class Workspace:
         reason: str | None = None,
     ) -> TransferReport:
         """Bring in an agent from a local folder or zip file, whose layout is recognised."""
-        from vfs._portability import importing  # on use, to keep every command's start quick
+        from vfs._portability import importing
 
         options = importing.ImportOptions(
             layout=layout,
@@ -218,6 +237,8 @@ class AsyncWorkspace:
         self.review = _AsyncReview(workspace.review)
         self.conversations = _AsyncConversations(workspace.conversations)
         self.context = awaitable(workspace.context)
+        self.search = awaitable(workspace.search)
+        self.reindex = awaitable(workspace.reindex)
         self.history = awaitable(workspace.history)
         self.diff = awaitable(workspace.diff)
         self.blame = awaitable(workspace.blame)

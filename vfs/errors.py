@@ -11,6 +11,7 @@ __all__ = [
     "ConfigurationError",
     "ConflictError",
     "EditError",
+    "EmbeddingError",
     "FolderNotEmptyError",
     "FormatError",
     "FormatWarning",
@@ -131,6 +132,10 @@ class ProposalClosedError(ConflictError):
 
 class MissingExtraError(VfsError, ImportError):
     """A feature needs a package that is not installed."""
+
+
+class EmbeddingError(VfsError):
+    """The embedding model could not be fetched, or failed."""
 
 
 class ServerUnavailableError(VfsError, ConnectionError):

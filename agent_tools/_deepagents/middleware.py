@@ -125,7 +125,7 @@ class WorkspaceMiddleware(VfsMiddleware):
     def _task_tool(self, workspace: Workspace, helper: Helper) -> BaseTool:
         setup, backend = self._setup, self._setup.backend
         middleware: list[Any] = [
-            FilesystemMiddleware(backend=backend, permissions=setup.host.get("permissions")),
+            FilesystemMiddleware(backend=backend),
             create_summarization_middleware(setup.model, backend),
             WorkspaceMiddleware(setup, helper),
         ]

@@ -36,7 +36,15 @@ def _is_usable(answer: object, count: int, allowed: list[str]) -> bool:
         isinstance(decisions, list)
         and len(decisions) == count
         and all(isinstance(one, Mapping) and one.get("type") in allowed for one in decisions)
+        and all(_edits(one) for one in decisions if one["type"] == "edit")
     )
+
+
+def _edits(decision: Mapping[str, Any]) -> Mapping[str, str] | None:
+    found: Any = decision
+    for key in ("edited_action", "args", "edits"):
+        found = found.get(key) if isinstance(found, Mapping) else None
+    return found if isinstance(found, Mapping) and decision["type"] == "edit" else None
 
 
 def ask_about(
@@ -69,11 +77,11 @@ def _request(proposal: Proposal) -> dict[str, Any]:
 
 
 def _apply(toolkit: Toolkit, proposal: Proposal, decision: Mapping[str, Any]) -> str:
-    edits = None
-    if decision["type"] == "edit":
-        edits = decision.get("edited_action", {}).get("args", {}).get("edits")
-        if not edits:  # which must not pass for a plain approval
-            return decide(toolkit._view, proposal, None).text
-    is_approved = decision["type"] != "reject"
-    details = {"reason": decision.get("message"), "by": decision.get("by"), "edits": edits}
-    return decide(toolkit._view, proposal, is_approved, **details).text
+    is_approved, reason, by = (
+        decision["type"] != "reject",
+        decision.get("message"),
+        decision.get("by"),
+    )
+    return decide(
+        toolkit._view, proposal, is_approved, reason=reason, by=by, edits=_edits(decision)
+    ).text

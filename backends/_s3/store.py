@@ -5,7 +5,7 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from vfs.store import (
     WHOLE,
     Author,
     Commit,
+    Derived,
     Entry,
     Erasure,
     Piece,
@@ -232,6 +233,18 @@ class S3Store(Store):
 
     def read_counts(self, space: Space) -> Sequence[ReadCount]:
         return self._read(space, lambda replica: replica.read_counts(space))
+
+    def read_derived(self, space: Space, keys: Collection[str]) -> Mapping[str, bytes]:
+        return self._read(space, lambda replica: replica.read_derived(space, keys))
+
+    def derived_keys(self, space: Space, folder: str) -> Sequence[str]:
+        return self._read(space, lambda replica: replica.derived_keys(space, folder))
+
+    def save_derived(
+        self, seen: SpaceInfo, rows: Sequence[Derived], drop: Collection[str] = ()
+    ) -> None:
+        """Only in the replica."""
+        self._read(seen.space, lambda replica: replica.save_derived(seen, rows, drop))
 
     def export(self, space: Space, above: int, through: int) -> Iterator[Piece]:
         log = self._log(space)

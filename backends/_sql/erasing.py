@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from vfs._base import paths
-from vfs.backends._sql import commits, grep_index
+from vfs.backends._sql import commits, derived, grep_index
 from vfs.backends._sql.database import Database, Session, inside
 from vfs.store import ANONYMOUS, Author, Change, Commit, Erasure, Reach, Space
 
@@ -123,6 +123,7 @@ def redact(
         found |= _erase_names(session, search, f"redacted-{head.erasures + 1}")
     if found:
         grep_index.drop(session, head.id)
+        derived.drop_redacted(session, head.id, found, erasure.text)
         session.run(_COUNT_ERASURE, {"space": head.id})
     return sorted(found)
 
@@ -183,5 +184,6 @@ def prune(database: Database, session: Session, space: Space, before: int) -> in
     session.run(_DROP_EMPTY_COMMITS, cutoff)
     if dropped:
         session.run(_DROP_ORPHAN_READS, cutoff)
+        derived.drop_pruned(session, head.id)
         session.run(_SET_PRUNED, cutoff)
     return sum(action != "delete" for (action,) in dropped)

@@ -148,6 +148,7 @@ class Postgres(Dialect):
             # Planner statistics keep sample values, which redaction could not reach.
             "ALTER TABLE {entries} ALTER content SET STATISTICS 0",
             "ALTER TABLE {changes} ALTER replaced SET STATISTICS 0",
+            "ALTER TABLE {derived} ALTER data SET STATISTICS 0, ALTER data SET STORAGE EXTERNAL",
             "ALTER TABLE {commits} ALTER reason SET STATISTICS 0",
         ]
 

@@ -2,13 +2,13 @@
 
 import functools
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy
 
 from vfs._base import paths as path_rules
-from vfs.backends._sql import commits, erasing, schema, transfer
+from vfs.backends._sql import commits, derived, erasing, schema, transfer
 from vfs.backends._sql.database import IS_OWNER, SPACE_ID, Database, Session, inside, owner
 from vfs.backends._sql.dialect import Dialect, Row
 from vfs.backends._sql.grep_index import GrepIndex
@@ -18,6 +18,7 @@ from vfs.store import (
     WHOLE,
     Author,
     Commit,
+    Derived,
     Entry,
     Erasure,
     Piece,
@@ -227,6 +228,17 @@ class SqlStore(Store):
 
     def read_counts(self, space: Space) -> Sequence[ReadCount]:
         return transfer.read_counts(self._database.query, space)
+
+    def read_derived(self, space: Space, keys: Collection[str]) -> Mapping[str, bytes]:
+        return derived.read(self._database, space, keys)
+
+    def derived_keys(self, space: Space, folder: str) -> Sequence[str]:
+        return derived.keys(self._database, space, folder)
+
+    def save_derived(
+        self, seen: SpaceInfo, rows: Sequence[Derived], drop: Collection[str] = ()
+    ) -> None:
+        derived.save(self._database, seen, rows, drop)
 
     def identity(self) -> tuple[str, int]:
         meta = {row[0]: row[1] for row in self._database.query(_META)}

@@ -19,7 +19,15 @@ from sqlalchemy.types import TypeEngine
 FORMAT_VERSION = 1
 
 #: Tables whose rows belong to one space.
-BY_SPACE = ("commits", "entries", "changes", "read_counts", "grep_segments", "grep_pages")
+BY_SPACE = (
+    "commits",
+    "entries",
+    "changes",
+    "read_counts",
+    "grep_segments",
+    "grep_pages",
+    "derived",
+)
 NAMES = ("meta", "purges", "spaces", *BY_SPACE, "files", "history", "proposals", "reads", "write")
 
 
@@ -117,6 +125,15 @@ def define(schema: str | None, ordered_text: TypeEngine[str]) -> MetaData:
         metadata,
         Column("space", BigInteger, primary_key=True),
         Column("page", BigInteger, primary_key=True),
+        Column("data", LargeBinary, nullable=False),
+    )
+    Table(
+        "vfs_derived",
+        metadata,
+        Column("space", BigInteger, primary_key=True),
+        Column("key", ordered_text, primary_key=True),
+        Column("path", ordered_text),
+        Column("version", BigInteger, nullable=False),
         Column("data", LargeBinary, nullable=False),
     )
     return metadata

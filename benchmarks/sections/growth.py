@@ -1,20 +1,16 @@
 """Whether cost follows the work: more files, more tenants and more history, against less."""
 
 import multiprocessing
-import re
-import resource
-import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 
 from benchmarks import targets
 from benchmarks.databases import Database
 from benchmarks.driver import Driver, expect
 from benchmarks.ours import Ours
 from benchmarks.results import Comparison, Table, verdict
-from benchmarks.timing import interleave, settle, timed
+from benchmarks.timing import interleave, peak_megabytes, settle, timed
 from benchmarks.workload import FILES_PER_FOLDER, Workload
 
 # At 10,000 files these give 100,000 files and 1,000 other tenants.
@@ -63,7 +59,7 @@ def _measure(workload: Workload, plain_url: str, large_url: str, crowded_url: st
         driver.verify()
     history = _long_history(plain_url, versions=workload.files)
 
-    peak, most = _peak_megabytes(), targets.PEAK_MEGABYTES
+    peak, most = peak_megabytes(), targets.PEAK_MEGABYTES
     notes = [
         f"The process, which did all of this, peaked at {peak:.0f} MB resident. "
         f"The target is {most} MB: {verdict(peak, most)}.",
@@ -102,11 +98,3 @@ def _long_history(url: str, versions: int) -> Comparison:
     new.verify()
     name = f"edit, a file with {versions:,} versions"
     return Comparison(name, long, "a new file", short, targets.LONG_HISTORY)
-
-
-def _peak_megabytes() -> float:
-    if sys.platform == "linux":
-        # There, getrusage would start from the peak of the parent process.
-        status = Path("/proc/self/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024 / 1e6
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # bytes, on macOS

@@ -2,9 +2,10 @@ import asyncio
 import threading
 
 import pytest
-from deepagents import create_deep_agent
+from deepagents import FilesystemPermission, create_deep_agent
 from deepagents.backends import StoreBackend
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain.agents.middleware import PIIMiddleware
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
@@ -279,3 +280,46 @@ def test_importing_a_langgraph_store(dana):
         import_store(dana, store, ["broken"])
     with pytest.raises(NotFoundError, match="list_namespaces"):
         import_store(dana, store, ["typo"])
+
+
+def test_the_frameworks_guards_are_not_got_round(dana):
+    with pytest.raises(ConfigurationError, match="rules="):
+        create_agent(
+            dana, Scripted("ok"), permissions=[FilesystemPermission(["read"], ["/a"], "deny")]
+        )
+    model = Scripted(call("append", path="/a.md", content="x"), "ok")
+    agent = create_agent(
+        dana, model, interrupt_on={"write_file": True}, checkpointer=InMemorySaver()
+    )
+    assert "__interrupt__" in agent.invoke(said("go"), thread("t")) and dana.review.pending() == []
+
+
+def test_a_transcript_has_each_message_once_as_other_middleware_left_it(dana):
+    def fail(messages):
+        raise RuntimeError("overloaded")
+
+    agent = create_agent(dana, Scripted(fail, "ok"), checkpointer=InMemorySaver())
+    with pytest.raises(RuntimeError, match="overloaded"):
+        agent.invoke(said("yes"), thread("t"))
+    for text in ("well?", "yes"):
+        agent.invoke(said(text), thread("t"))
+    assert [text for *_, text in transcript(dana, "t")] == ["yes", "well?", "ok", "yes", "ok"]
+
+    redacting = PIIMiddleware("email", apply_to_output=True)
+    agent = create_agent(dana, Scripted("Mail bo@example.com"), middleware=[redacting])
+    agent.invoke({"messages": [HumanMessage("I am al@example.com", id="1")]}, thread("u"))
+    assert [text for *_, text in transcript(dana, "u")] == [
+        "I am [REDACTED_EMAIL]",
+        "Mail [REDACTED_EMAIL]",
+    ]
+
+
+@pytest.mark.parametrize(
+    "edited", [None, {"args": {"edits": "text"}}, {"args": {"edits": {"/a.md": 3}}}]
+)
+def test_a_malformed_edit_saves_nothing_and_breaks_nothing(dana, edited):
+    model = Scripted(call("append", path="/a.md", content="x"), "ok")
+    agent = create_agent(dana, model, interrupt=True, checkpointer=InMemorySaver())
+    agent.invoke(said("go"), thread("t"))
+    agent.invoke(resume({"type": "edit", "edited_action": edited}), thread("t"))
+    assert len(dana.review.pending()) == 1

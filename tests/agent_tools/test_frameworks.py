@@ -14,6 +14,7 @@ import pytest
 from agents.testing import ScriptedModel, assistant_message, function_call
 from anthropic.lib.tools import ToolError
 from langchain.agents import create_agent
+from langchain.agents.middleware import SummarizationMiddleware
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
@@ -281,3 +282,36 @@ for module, needs in [("anthropic",) * 2, ("deepagents",) * 2, ("langchain",) * 
         "openai-agents",
         "pydantic-ai",
     ]
+
+
+def test_a_summary_is_not_recorded_as_the_users_words(dana):
+    summarising = SummarizationMiddleware(
+        Scripted("SUMMARY"), trigger=("messages", 4), keep=("messages", 2)
+    )
+    model = Scripted(*(call(name, **arguments) for name, arguments in CALLS), "ok")
+    state = create_agent(model, middleware=[summarising, VfsMiddleware(dana)]).invoke(said("hello"))
+    assert "SUMMARY" in state["messages"][0].text
+    assert len(transcript(dana)) == 8 and "SUMMARY" not in repr(transcript(dana))
+
+
+def test_a_handoff_stays_in_its_conversation(dana):
+    calls = [CALLS[1], ("transfer_to_b", {}), CALLS[2]]
+    model = ScriptedModel([[function_call(*one, call_id=one[0])] for one in calls])
+    second = with_memory(
+        agents.Agent("b", model=model, tool_use_behavior="stop_on_first_tool"), dana
+    )
+    first = with_memory(agents.Agent("a", model=model, handoffs=[second]), dana)
+    assert "Use bullets." in asyncio.run(agents.Runner.run(first, "hello")).final_output
+    assert len(dana.conversations.list()) == 1 and transcript(dana)[-1] == ("tool", "read", "Done.")
+
+
+def test_a_named_pydantic_conversation_wins_and_survives_a_failure(dana):
+    def fail(messages, info):
+        raise RuntimeError("overloaded")
+
+    agent = pydantic_ai.Agent(
+        FunctionModel(fail), capabilities=[Memory(dana, conversation="other")]
+    )
+    with pytest.raises(RuntimeError, match="overloaded"):
+        asyncio.run(agent.run("hello", conversation_id="named"))
+    assert transcript(dana, "named") == [("user", None, "hello")]

@@ -36,3 +36,13 @@ def test_tokens(cli):
     assert secret.startswith("vfs_") and secret not in listed
     cli("token", "revoke", listed.split("\t")[0])
     assert "no token" in cli("token", "revoke", listed.split("\t")[0], code=1).err
+
+
+def test_search_and_reindex(cli):
+    cli("write", "/a.md", "The walrus sleeps.")
+    assert cli("search", "sleeping walruses").out.endswith(
+        "words #1: sleeping, walruses)\n    The walrus sleeps.\n"
+    )
+    assert json.loads(cli("search", "walrus", "--json").out)[0]["line"] == 1
+    assert "Nothing matches" in cli("search", "narwhal", code=1).err
+    assert cli("reindex").out == "Indexed 1 passages of 1 files; embedded 0.\n"

@@ -135,6 +135,12 @@ def test_tool_output_is_shortened_after_secrets_are_masked(local):
             'DB_PASSWORD=hunter22 {"api_key": "abcdef12"}',
             'DB_PASSWORD=[secret] {"api_key": "[secret]"}',
         ),
+        ('SECRET_KEY=/b$d1234 PASSWORD="correct horse"', 'SECRET_KEY=[secret] PASSWORD="[secret]"'),
+        (
+            "aws_secret_access_key = wJa7rXUtnF x-api-key: abcd1234",
+            "aws_secret_access_key = [secret] x-api-key: [secret]",
+        ),
+        ("the password: forgotten again", None),
         ("TOKEN=${TOKEN}; the task-management-for-teams; sk-learn-is-a-library-name", None),
         ("the bearer of-bad-news-and-other-things; a token: of thanks", None),
     ],

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 from vfs._agent import suggestions
 from vfs._agent.session import AgentSession
 from vfs._base import paths
+from vfs._base.ids import as_segment
 from vfs._base.limits import check_file_size
 from vfs._context import building
 from vfs._context.building import Context
@@ -16,6 +17,7 @@ from vfs._files.settings import Settings
 from vfs._files.trees import as_file
 from vfs._review import records
 from vfs._review.queue import Proposal
+from vfs._search.hits import Hit
 from vfs._text import editing, lines
 from vfs._text.patterns import Pattern
 from vfs.errors import AlreadyExistsError, InvalidPathError
@@ -83,6 +85,17 @@ class AgentView:
 
     def grep(self, pattern: Pattern, path: str, glob: str | None) -> Iterator[finding.Matches]:
         return finding.grep(self.session.view(), pattern, paths.normalize(path), glob)
+
+    def search(self, query: str, limit: int, path: str) -> list[Hit]:
+        """Not in this conversation's transcript, where the question itself would come first."""
+        from vfs._search import searching
+
+        session, own = self.session, f"/{as_segment(self.session.conversation)}."
+        top = paths.normalize(path)
+        hits = searching.search(session.settings, query, limit, top, skip=lambda name: own in name)
+        for found, version in {(hit.path, hit.version) for hit in hits}:
+            session.note_use(found, version, "search")
+        return hits
 
     def similar_paths(self, path: str) -> list[str]:
         return suggestions.similar_paths(self.session, path)

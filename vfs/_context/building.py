@@ -1,9 +1,9 @@
 """The context: instructions in full, skills and subagents by description, the rest as an index."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vfs._base import paths
 from vfs._context import index, snapshot, summaries, tokens
 from vfs._context.definition import LAYERS, Definition, Listed, layer_of
 from vfs._conversations.ledger import How, fingerprint
@@ -12,6 +12,7 @@ from vfs._files.trees import Tree
 from vfs._text import lines
 from vfs.errors import InvalidInputError
 from vfs.formats._documents import MAX_DESCRIPTION_CHARS
+from vfs.formats._links import Link, links_in
 from vfs.store import Entry
 
 DEFAULT_BUDGET = 8000
@@ -164,12 +165,8 @@ class _Builder:
         self._add(_FILES)
         for_written = budget * 2 // 3 if unindexed else budget
         budget -= self._add_quoted("index", list(written.values()), for_written)
-        named = {
-            layer: _text_of(file) for layer, file in written.items() if file.path in self._whole
-        }
-        for file in self._others if named else ():
-            if paths.name(file.path) in named.get(layer_of(file.path), ""):
-                self._whole.add(file.path)
+        for file in (file for file in written.values() if file.path in self._whole):
+            self._whole.update(_named_in(file).intersection(other.path for other in self._others))
         for line in index.derive(self._tree, unindexed, budget) if unindexed else ():
             self._whole.update([line.file.path] if line.file else [])
             self._add(line.text, line.file)
@@ -179,6 +176,14 @@ def _text_of(file: Entry) -> str:
     if lines.is_binary(file.content):
         return ""
     return lines.unify(lines.to_utf8(file.content).decode()).strip("\n").rstrip()
+
+
+def _named_in(written_index: Entry) -> set[str]:
+    text = _text_of(written_index)
+    bare = (Link(word.rstrip(".:"), False) for word in re.findall(r"[^\s`'\"()\[\]<>,;*]+", text))
+    return set(
+        filter(None, (link.resolve(written_index.path) for link in (*links_in(text), *bare)))
+    )
 
 
 def _block(tag: str, file: Entry) -> tuple[str, str, str]:

@@ -5,6 +5,7 @@ import re
 
 from vfs._text import lines
 from vfs.formats._frontmatter import read_leniently
+from vfs.formats._links import outside_code
 
 #: A summary comes from this much of a file's start.
 SPAN = (0, 4096)
@@ -25,9 +26,10 @@ def one_line(text: str, width: int) -> str:
 @functools.lru_cache(maxsize=4096)
 def summary(start: bytes) -> str:
     """From its `description` and `read_if`, or else its first heading."""
-    header = read_leniently(start)
+    header = read_leniently(start if b"\n" in start else start.replace(b"\r", b"\n"))
     description, condition = header.text("description"), header.text("read_if")
-    if not description and (heading := _HEADING.search(header.body)):
-        description = (heading[1] or heading[2]).rstrip("# \t")
+    prose = "\n".join(row for _, row in outside_code(header.body.split("\n")))
+    if not description and (heading := _HEADING.search(prose)):
+        description = re.sub(r" #+$", "", (heading[1] or heading[2]).rstrip())
     parts = [description, condition and f"(Read if: {condition})"]
     return " ".join(one_line(part, _CHARS) for part in parts if part)

@@ -9,7 +9,7 @@ from vfs._base.globs import compile_glob
 from vfs._files.trees import Tree, as_folder, not_found
 from vfs._text import lines
 from vfs._text.patterns import Pattern
-from vfs.store import Entry
+from vfs.store import WHOLE, Entry
 
 _BATCH = 64
 _BATCH_SPAN = (0, 2**18)  # larger files are read one at a time, to bound memory
@@ -51,14 +51,14 @@ def in_batches(wanted: Iterable[str]) -> Iterator[list[str]]:
         yield batch
 
 
-def read_files(tree: Tree, wanted: Iterable[str]) -> Iterator[Entry]:
-    """Those of the paths that are files, whole and in order, without holding many at once."""
+def read_files(tree: Tree, wanted: Iterable[str], *, most: int = WHOLE[1]) -> Iterator[Entry]:
+    """Those of the paths that are files, in order, each up to `most` bytes, a few at a time."""
     for batch in in_batches(wanted):
         found = tree.read(batch, _BATCH_SPAN)
         for path in batch:
             entry = found.get(path)
             if entry is not None and len(entry.content) < entry.size:
-                entry = tree.read([path]).get(path)
+                entry = tree.read([path], (0, most)).get(path)
             if entry is not None and not entry.is_folder:
                 yield entry
 

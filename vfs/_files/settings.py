@@ -4,6 +4,7 @@ import getpass
 from collections.abc import Callable, Mapping
 from datetime import tzinfo
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 from vfs._base import paths
@@ -15,6 +16,10 @@ from vfs.errors import ConfigurationError
 from vfs.formats._checks import Check, CustomChecks
 from vfs.store import Author, Space
 from vfs.store._registry import locate, open_store
+
+Embed = Callable[[list[str]], Any]
+#: A function from texts to vectors, a model's folder, or "hf:" and its name on the model hub.
+Embedder = Embed | str | PathLike[str]
 
 
 class Settings:
@@ -33,6 +38,7 @@ class Settings:
         limits: Limits | None = None,
         checks: Mapping[str, Check] | None = None,
         on_proposal: Callable[[Any], object] | None = None,
+        embedder: Embedder | None = None,
     ) -> None:
         store = locate(store)
         self.store = open_store(store)
@@ -46,6 +52,9 @@ class Settings:
         if on_proposal is not None and not callable(on_proposal):
             raise ConfigurationError("on_proposal is a function that takes a proposal.")
         self.on_proposal = on_proposal
+        if not (embedder is None or callable(embedder) or isinstance(embedder, str | PathLike)):
+            raise ConfigurationError("embedder is a function, a folder or hf:OWNER/MODEL.")
+        self.embedder = embedder
         self.timezone = _zone(timezone)
         mounts = _expect(mounts or {}, Mapping, "mounts")
         self.has_scratch = "/scratch" not in map(paths.normalize, mounts)
@@ -64,6 +73,7 @@ class Settings:
             "limits": limits,
             "checks": checks,
             "on_proposal": on_proposal,
+            "embedder": embedder,
         }
 
     def private_space(self, scope: str) -> Space:

@@ -104,6 +104,9 @@ def _conflict(path: str, edit: Edit, current: Entry | None) -> ConflictError:
 
 
 def normalized(given: Mapping[str, bytes | str] | None) -> dict[str, bytes]:
+    texts = given.values() if isinstance(given, Mapping) else [None] * bool(given)
+    if not all(isinstance(text, str | bytes | bytearray) for text in texts):
+        raise InvalidInputError("edits maps a path to its new text or bytes.")
     return {
         paths.normalize(path): lines.encode(text) if isinstance(text, str) else bytes(text)
         for path, text in (given or {}).items()

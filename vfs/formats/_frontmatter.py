@@ -32,6 +32,7 @@ class Frontmatter:
     fields: dict[str, Any] | None = None
     lines: dict[str, int] = field(default_factory=dict)
     raw: dict[str, str] = field(default_factory=dict)  # each field's value as it was typed
+    body_line: int = 1
     is_strict: bool = True  # any YAML parser would read the same fields
 
     def get(self, key: str) -> Any:
@@ -72,7 +73,7 @@ def read(text: str, findings: Findings, example: str) -> Frontmatter:
         message = f"It is past the limit of {MAX_FRONTMATTER_BYTES:,} bytes. Move text to the body."
         raise findings.fatal(message, first_line - 1, "frontmatter")
 
-    result = Frontmatter(text[closing.end() :])
+    result = Frontmatter(text[closing.end() :], body_line=text.count("\n", 0, closing.end()) + 1)
     if not text.startswith("---"):
         findings.warn("Some harnesses need the --- at the very start.", 1, "frontmatter")
         result.is_strict = False

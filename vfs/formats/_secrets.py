@@ -14,12 +14,16 @@ _WELL_KNOWN = re.compile(
     r"(?:-----END [A-Z ]{0,40}-----)?",
     re.ASCII,
 )
+_KEY = r"(?i:token|secret|password|passwd|(?:api|access|secret|private)[_-]?key)"
+_STAND_IN = re.compile(r"\$\{|\$[A-Z_]+$|\{\{|<.*>$|\[secret\]|(?i:your[_ -])")
 # Each of these is a lead-in, which stays, and a value.
 _ANNOUNCED = re.compile(
     r"(://[^/:@\s]{0,200}:)([^/@\s]{1,500})(?=@)"
     r"|((?i:bearer|authorization: basic) )((?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{16,})"
-    r"|((?i:token|secret|password|passwd|api[_-]?key|access[_-]key)"
-    r"(?:=[\"']?|\\?[\"'] ?: ?\\?[\"']| = [\"']))([^\s\"'&\\]+)",
+    rf"|({_KEY}\\?[\"']? ?[:=] ?\\?[\"'])([^\"'\\\n]{{1,500}})"
+    rf"|({_KEY}=)([^\s\"'&\\]+)"
+    # In a sentence, the word after "password:" is a secret only if it looks like one.
+    rf"|({_KEY}(?: = |: ))((?=\S{{0,200}}\d)[^\s\"'\\]{{8,}})",
     re.ASCII,
 )
 _SECRET_NAME = re.compile(
@@ -45,7 +49,9 @@ def mask(text: str) -> str:
 
     def keep_lead_in(match: re.Match[str]) -> str:
         lead_in, value = filter(None, match.groups())
-        return lead_in + MASK if _is_literal(value) else match[0]
+        return (
+            lead_in + MASK if len(value) >= _SHORTEST and not _STAND_IN.match(value) else match[0]
+        )
 
     return _ANNOUNCED.sub(keep_lead_in, _WELL_KNOWN.sub(MASK, text))
 

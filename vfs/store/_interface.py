@@ -1,11 +1,21 @@
 """The store interface: versioned files and nothing else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from vfs.errors import StoreError
 from vfs.store._erasure import Erasure, Reach
-from vfs.store._records import Author, Commit, Entry, Piece, ReadCount, Revision, Rows, SpaceInfo
+from vfs.store._records import (
+    Author,
+    Commit,
+    Derived,
+    Entry,
+    Piece,
+    ReadCount,
+    Revision,
+    Rows,
+    SpaceInfo,
+)
 from vfs.store._space import Space
 
 # Spans of content, as (start, length).
@@ -135,6 +145,21 @@ class Store(ABC):
     def read_counts(self, space: Space) -> Sequence[ReadCount]:
         """By path."""
         return []
+
+    def read_derived(self, space: Space, keys: Collection[str]) -> Mapping[str, bytes]:
+        """Those that are kept. A store need keep none, and each process then makes its own."""
+        return {}
+
+    def derived_keys(self, space: Space, folder: str) -> Sequence[str]:
+        return []
+
+    def save_derived(  # noqa: B027
+        self, seen: SpaceInfo, rows: Sequence[Derived], drop: Collection[str] = ()
+    ) -> None:
+        """Add the rows whose keys are new, unless the space has had an erasure since `seen`.
+
+        Redacting, pruning and purging must drop every row that may come from what they erase.
+        """
 
     def identity(self) -> tuple[str, int]:
         """A random id, which a store gets when it is created, and its format version."""

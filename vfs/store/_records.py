@@ -100,6 +100,18 @@ class ReadCount(NamedTuple):
     at: int  # of the latest
 
 
+class Derived(NamedTuple):
+    """Data that can be made again from the files, under a key such as `search/1/a3`.
+
+    It comes from one version of the file `path`; from no file, if that is empty; or from any.
+    """
+
+    key: str
+    data: bytes
+    path: str | None = None
+    version: int = ABSENT
+
+
 class Delta(NamedTuple):
     """A past change with its content: all of it or, if it `extends` the last, what it added.
 

@@ -1,0 +1,59 @@
+"""What the core derives from a space's files and keeps beside them, such as its search index."""
+
+from collections.abc import Collection, Sequence
+
+from vfs.backends._sql import commits
+from vfs.backends._sql.database import SPACE_ID, Database, Session, inside, owner
+from vfs.store import Derived, Space, SpaceInfo
+
+_READ = f"SELECT key, data FROM {{derived}} WHERE space = {SPACE_ID} AND key IN :paths"
+_KEYS = f"SELECT key FROM {{derived}} WHERE space = {SPACE_ID} AND key > :low AND key < :high"
+_PUT = """
+    INSERT INTO {derived} (space, key, path, version, data)
+    VALUES (:space, :key, :path, :version, :data) ON CONFLICT DO NOTHING"""
+_DROP = "DELETE FROM {derived} WHERE space = :space AND key IN :paths"
+_TIME_OF = """
+    SELECT at FROM {commits} WHERE space = :space AND version <= :version
+    ORDER BY version DESC LIMIT 1"""
+_DROP_REDACTED = """
+    DELETE FROM {derived}
+    WHERE space = :space AND (path IS NULL OR path IN :paths OR CONTAINS(path, :text))"""
+_DROP_PRUNED = """
+    DELETE FROM {derived} AS old WHERE space = :space
+    AND (path IS NULL OR path <> '' AND NOT EXISTS (
+        SELECT 1 FROM {changes} c
+        WHERE c.space = :space AND c.path = old.path AND c.version = old.version))"""
+
+
+def read(database: Database, space: Space, keys: Collection[str]) -> dict[str, bytes]:
+    rows = database.query(_READ, owner(space, paths=keys)) if keys else []
+    return {key: bytes(data) for key, data in rows}
+
+
+def keys(database: Database, space: Space, folder: str) -> list[str]:
+    return [key for (key,) in database.query(_KEYS, owner(space, **inside(folder)))]
+
+
+def save(
+    database: Database, seen: SpaceInfo, rows: Sequence[Derived], drop: Collection[str]
+) -> None:
+    def work(session: Session) -> None:
+        head = commits.lock(database, session, seen.space)
+        if head is None or head.erasures != seen.erasures:
+            return
+        then = session.run(_TIME_OF, {"space": head.id, "version": seen.version})
+        if then and then[0][0] > seen.at:  # it was purged, and this is a new space of that name
+            return
+        if drop:
+            session.run(_DROP, {"space": head.id, "paths": drop})
+        session.run_many(_PUT, [{"space": head.id, **row._asdict()} for row in rows])
+
+    database.write(work)
+
+
+def drop_redacted(session: Session, space_id: int, paths: Collection[str], text: str) -> None:
+    session.run(_DROP_REDACTED, {"space": space_id, "paths": paths, "text": text})
+
+
+def drop_pruned(session: Session, space_id: int) -> None:
+    session.run(_DROP_PRUNED, {"space": space_id})

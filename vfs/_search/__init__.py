@@ -1,0 +1,1 @@
+"""Ranked search: passages, their index, five routes to them, and the fusion of those."""

@@ -1,0 +1,161 @@
+"""All the passages that one search may find, numbered as one, and nothing else.
+
+Every statistic is taken over these alone. So what is hidden, replaced or someone else's cannot move
+a rank, and nor can the way that the index happens to be split into segments.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfs._base import paths
+from vfs._context.snapshot import heads_of
+from vfs._files.mounts import Mounted
+from vfs._files.settings import Settings
+from vfs._search import index
+from vfs._search.segments import MENTION, File, Integers, Segment
+from vfs.store import SpaceInfo
+
+Scores = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+
+_MOST_MEMOS = 32
+
+
+class Shelf(NamedTuple):
+    """A segment in its place."""
+
+    mount: Mounted
+    head: SpaceInfo
+    segment: Segment
+    first: int  # the number of its first passage
+    first_file: int
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.first + len(self.segment.passages))
+
+
+class Place(NamedTuple):
+    """Where a passage is."""
+
+    shelf: Shelf
+    file: File
+    ordinal: int  # within the file
+
+    @property
+    def path(self) -> str:
+        return self.shelf.mount.outer(self.file.path)
+
+
+class Corpus:
+    def __init__(self, settings: Settings, top: str, skip: Callable[[str], bool] | None) -> None:
+        self.shelves: list[Shelf] = []
+        usable: list[Flags] = [np.zeros(0, bool)]
+        count = files = 0
+        mounts = [mount for mount, _ in settings.mounts.covering(top)]
+        for mount, head in heads_of(mounts).items():
+            for segment, dead in index.current(mount, head):
+                self.shelves.append(Shelf(mount, head, segment, count, files))
+                usable.append(_visible(settings, mount, segment, top).copy())
+                usable[-1][list(dead)] = False
+                if skip and not mount.holds_memory:
+                    usable[-1] &= [not skip(file.path) for file in segment.files]
+                count, files = count + len(segment.passages), files + len(segment.files)
+
+        self.size, self.file_count = count, files
+        self.file = self._joined(lambda s: s.segment.passages["file"] + s.first_file)
+        self.length = self._joined(lambda s: s.segment.passages["length"])
+        self.day = self._joined(lambda s: s.segment.passages["day"])
+        self.is_question = self._joined(lambda s: s.segment.passages["is_question"]).astype(bool)
+        self.live: Flags = np.concatenate(usable)[self.file]
+        self.live_count = int(self.live.sum())
+        self._firsts = [shelf.first for shelf in self.shelves]
+
+    def counts(self, *wanted: str) -> Scores:
+        """How often each passage holds any of the terms."""
+        found = np.zeros(self.size, np.float32)
+        for shelf in self.shelves:
+            for holders, counts in filter(None, map(shelf.segment.lookup, wanted)):
+                found[shelf.span][holders] += counts
+        found *= self.live
+        return found
+
+    def highest(self, among: Integers, scores: Scores, count: int) -> Integers:
+        """Of equals at the cut, the first by path."""
+        if len(among) <= count:
+            return among
+        cut = np.partition(scores[among], -count)[-count]
+        above, level = among[scores[among] > cut], among[scores[among] == cut].tolist()
+        level.sort(key=self.path_of)
+        return np.concatenate([above, np.array(level[: count - len(above)], int)])
+
+    def shifted(self, values: Scores, by: int) -> Scores:
+        """For each passage, the value of the one `by` places before it in the same file."""
+        if by not in self._same_file:
+            self._same_file[by] = np.roll(self.file, by) == self.file
+            self._same_file[by][slice(by) if by > 0 else slice(by, None)] = False
+        return np.roll(values, by) * self._same_file[by]
+
+    def by_file(self, values: NDArray[np.generic]) -> Scores:
+        return np.bincount(self.file, values, self.file_count).astype(np.float32)
+
+    def place(self, passage: int) -> Place:
+        shelf = self.shelves[bisect_right(self._firsts, passage) - 1]
+        file = int(self.file[passage])
+        ordinal = passage - int(np.searchsorted(self.file, file))
+        return Place(shelf, shelf.segment.files[file - shelf.first_file], ordinal)
+
+    def path_of(self, passage: int) -> str:
+        shelf = self.shelves[bisect_right(self._firsts, passage) - 1]
+        return shelf.mount.outer(shelf.segment.files[self.file[passage] - shelf.first_file].path)
+
+    def passages_of(self, passage: int) -> slice:
+        """All those of its file."""
+        file = self.file[passage]
+        return slice(*np.searchsorted(self.file, [file, file + 1]))
+
+    @cached_property
+    def mentions(self) -> NDArray[np.void]:
+        found = [np.zeros(0, MENTION)]
+        for shelf in self.shelves:
+            found.append(shelf.segment.mentions.copy())
+            found[-1]["passage"] += shelf.first
+        return np.concatenate(found)
+
+    @cached_property
+    def changed_at(self) -> Integers:
+        """When each passage's file was last written."""
+        return self._joined(lambda shelf: shelf.segment.times)[self.file]
+
+    def spellings(self) -> Iterator[str]:
+        return (shelf.segment.spellings for shelf in self.shelves)
+
+    @cached_property
+    def _same_file(self) -> dict[int, Flags]:
+        return {}
+
+    def _joined(self, column: Callable[[Shelf], Integers]) -> Integers:
+        return np.concatenate([np.zeros(0, np.int32), *map(column, self.shelves)])
+
+
+def _visible(settings: Settings, mount: Mounted, segment: Segment, top: str) -> Flags:
+    """Which of the segment's files are under `top`, and neither hidden nor covered by a mount."""
+    shadows, rules = settings.mounts.shadows(mount), settings.rules
+    key = (mount.path, shadows, top, rules.source)
+    if (found := segment.memo.get(key)) is None:
+        found = np.array(
+            [
+                paths.is_at_or_inside(path, top)
+                and not (path + "/").startswith(shadows)
+                and not rules.hides(path)
+                for path in (mount.outer(file.path) for file in segment.files)
+            ]
+        )
+        if len(segment.memo) < _MOST_MEMOS:
+            segment.memo[key] = found
+    return found

@@ -1,0 +1,213 @@
+"""Keeps each space's segments in step with its files.
+
+Writes never touch the index. A search indexes what has changed since the last one, in memory, and
+saves that for other processes once it is worth a write. Every segment names the versions that it
+holds, so any set of saved segments, however stale or doubled, can be squared with the files.
+"""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vfs._base import paths
+from vfs._conversations.usage import try_to
+from vfs._files.finding import read_files
+from vfs._files.mounts import Mounted, MountTable
+from vfs._files.trees import MountedTree
+from vfs._search import passages, segments
+from vfs._search.segments import Segment
+from vfs.store import Derived, Entry, Space, SpaceInfo, Store
+
+#: Told how many more files are done.
+Advance = Callable[[int], object]
+
+_SEGMENT_BYTES = 4 * 2**20  # of text
+_LEAST_SAVED_BYTES = 64 * 2**10
+_MOST_FOLLOWED = 200  # changes; past that, another process has probably indexed them
+_MOST_KEPT_PASSAGES = 500_000
+_MOST_KEPT_SPACES = 2000
+
+
+class Part(NamedTuple):
+    """A segment, and the slots of its files that have changed since."""
+
+    segment: Segment
+    dead: frozenset[int] = frozenset()
+
+    def live(self) -> list[segments.File]:
+        return [file for slot, file in enumerate(self.segment.files) if slot not in self.dead]
+
+    def without(self, changed: Collection[str]) -> "Part":
+        slots = self.segment.slots
+        return Part(self.segment, self.dead.union(slots[p] for p in changed if p in slots))
+
+
+@dataclass
+class _State:
+    head: SpaceInfo | None = None
+    parts: list[Part] = field(default_factory=list)
+    saved: set[str] = field(default_factory=set)  # the keys that the store is known to have
+    unsaved_bytes: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class _Kept:
+    """The states of the spaces that were searched most recently."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._states: OrderedDict[tuple[Store, Space], _State] = OrderedDict()
+
+    def state(self, mount: Mounted) -> _State:
+        with self._lock:
+            state = self._states.setdefault(key := (mount.store, mount.space), _State())
+            self._states.move_to_end(key)
+            return state
+
+    def trim(self, least: int) -> None:
+        with self._lock:
+            sizes = [sum(len(p.segment.passages) for p in s.parts) for s in self._states.values()]
+            total = sum(sizes)
+            for size in sizes[:-least]:
+                if total > _MOST_KEPT_PASSAGES or len(self._states) > _MOST_KEPT_SPACES:
+                    self._states.popitem(last=False)
+                    total -= size
+
+
+_kept = _Kept()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_kept.reset)
+
+
+def current(mount: Mounted, head: SpaceInfo) -> list[Part]:
+    """An index of the space's files as they were at `head`, or later."""
+    state = _kept.state(mount)
+    with state.lock:
+        if state.head != head:
+            _bring_up_to_date(mount, state, head)
+            _kept.trim(least=16)
+        return state.parts
+
+
+def rebuild(mount: Mounted, head: SpaceInfo, files: list[Entry], advance: Advance) -> list[Part]:
+    state = _kept.state(mount)
+    with state.lock:
+        parts = [Part(segment) for segment in _index(mount, [f.path for f in files], advance)]
+        state.saved = set(mount.store.derived_keys(mount.space, "search/"))
+        state.head, state.parts = head, parts
+        _save(mount, state, head)
+        return parts
+
+
+def files_of(mount: Mounted) -> list[Entry]:
+    return [e for e in mount.store.list(mount.space, paths.ROOT, recursive=True) if not e.is_folder]
+
+
+def documents(mount: Mounted, wanted: Iterable[str]) -> Iterator[tuple[Entry, passages.Document]]:
+    """By their paths within the space."""
+    tree = MountedTree(MountTable({paths.ROOT: mount._replace(path=paths.ROOT)}))
+    is_transcript = mount.space.scope == "conversations"
+    for file in read_files(tree, wanted, most=passages.SPAN[1]):
+        yield file, passages.read(file.path, file.content, is_transcript=is_transcript)
+
+
+def _bring_up_to_date(mount: Mounted, state: _State, head: SpaceInfo) -> None:
+    if state.head is None or not _continues(mount, state.head, head):
+        state.head, state.parts, state.unsaved_bytes = None, [], 0
+    changed = None if state.head is None else _changed_since(mount, state.head)
+    if changed is None:
+        parts, todo = _squared(files_of(mount), _with_saved(mount, state))
+    else:
+        parts, todo = [part.without(changed) for part in state.parts], changed
+    news = {*todo}
+    parts = _less_absorbed(parts, todo) if todo else parts
+    built = list(_index(mount, sorted(todo), lambda count: None))
+    state.head, state.parts = head, [*parts, *map(Part, built)]
+    state.unsaved_bytes += sum(f.size for segment in built for f in segment.files if f.path in news)
+    if state.unsaved_bytes >= _LEAST_SAVED_BYTES:
+        try_to(lambda: _save(mount, state, head))  # a role that may only read keeps it in memory
+
+
+def _continues(mount: Mounted, then: SpaceInfo, now: SpaceInfo) -> bool:
+    """Whether history has only grown. A space that was purged counts its versions anew."""
+    if then.erasures != now.erasures:
+        return False
+    last = mount.store.log(mount.space, paths.ROOT, recursive=True, below=then.version + 1, limit=1)
+    return bool(last) and last[0].at <= then.at
+
+
+def _changed_since(mount: Mounted, then: SpaceInfo) -> set[str] | None:
+    log = mount.store.log(
+        mount.space, paths.ROOT, recursive=True, above=then.version, limit=_MOST_FOLLOWED
+    )
+    return {revision.path for revision in log} if len(log) < _MOST_FOLLOWED else None
+
+
+def _with_saved(mount: Mounted, state: _State) -> list[Segment]:
+    known = {part.segment.key: part.segment for part in state.parts}
+    state.saved = set(mount.store.derived_keys(mount.space, segments.PREFIX))
+    for key in state.saved - known.keys():
+        for data in mount.store.read_derived(mount.space, [key]).values():
+            if segment := segments.decode(key, data):
+                known[key] = segment
+    return list(known.values())
+
+
+def _squared(files: list[Entry], known: list[Segment]) -> tuple[list[Part], set[str]]:
+    """Give each file to the largest segment that has its version. The rest are to be indexed."""
+    unclaimed = {file.path: (file.version, file.at) for file in files}
+    parts = []
+    for segment in sorted(known, key=lambda segment: (-len(segment.files), segment.key)):
+        dead = set()
+        for slot, file in enumerate(segment.files):
+            if unclaimed.get(file.path) == (file.version, file.at):
+                del unclaimed[file.path]
+            else:
+                dead.add(slot)
+        parts += [Part(segment, frozenset(dead))] * (len(dead) < len(segment.files))
+    return parts, set(unclaimed)
+
+
+def _less_absorbed(parts: list[Part], todo: set[str]) -> list[Part]:
+    """Add to `todo` the segments that are mostly dead, or of its size, so that they stay few."""
+    kept, size = [], 0
+    for part in sorted(parts, key=lambda part: len(part.segment.files) - len(part.dead)):
+        count = len(part.segment.files) - len(part.dead)
+        if count < len(part.dead) or count <= len(todo):
+            own = sum(file.size for file in part.live())
+            if count < len(part.dead) or size + own <= _SEGMENT_BYTES // 2:
+                todo.update(file.path for file in part.live())
+                size += own
+                continue
+        kept.append(part)
+    return kept
+
+
+def _index(mount: Mounted, wanted: list[str], advance: Advance) -> Iterator[Segment]:
+    builder = segments.Builder()
+    for file, document in documents(mount, wanted):
+        builder.add(file, document)
+        advance(1)
+        if builder.size >= _SEGMENT_BYTES:
+            yield builder.build()
+            builder = segments.Builder()
+    if builder.files:
+        yield builder.build()
+
+
+def _save(mount: Mounted, state: _State, head: SpaceInfo) -> None:
+    state.unsaved_bytes = 0
+    own = {part.segment.key: part.segment for part in state.parts}
+    # One at a time, since each holds up the space's writers for a moment.
+    for key in own.keys() - state.saved:
+        mount.store.save_derived(head, [Derived(key, own[key].encode())])
+        state.saved.add(key)
+    if replaced := state.saved - own.keys():
+        mount.store.save_derived(head, [], drop=replaced)
+        state.saved -= replaced

@@ -1,0 +1,109 @@
+"""A file as passages: a turn of a conversation, or what stands under one heading."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, datetime
+from typing import NamedTuple
+
+from vfs._conversations import transcript
+from vfs._text import dates, lines
+from vfs.formats import _links
+from vfs.formats._frontmatter import Frontmatter, read_leniently
+
+#: Only this much of a file is searched.
+SPAN = (0, 4 * 2**20)
+
+_LONGEST = 800  # characters
+_HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
+_BREAK = re.compile(r".*(?:[.!?] |[。！？])|.* ", re.DOTALL)
+
+
+class Passage(NamedTuple):
+    line: int
+    text: str
+    about: str = ""  # what it stands under: headings, or its speaker
+    said: datetime | None = None
+    message_id: str | None = None
+    speaker: str | None = None
+
+
+class Document(NamedTuple):
+    passages: list[Passage]
+    keywords: str = ""  # true of every passage
+    tags: tuple[str, ...] = ()
+    day: date | None = None  # the one that its frontmatter gives
+
+
+def read(path: str, content: bytes, *, is_transcript: bool) -> Document:
+    if lines.is_binary(content):
+        return Document([])
+    if is_transcript and (turns := list(_turns(content))):
+        return Document(turns)
+    header = read_leniently(content)
+    tags = _links.tags_of(header)
+    aliases = [*header.texts("aliases"), *header.texts("title")]
+    keywords = " ".join([_links.name_of(path), *tags, *aliases])
+    dated = dates.find(header.text("date")[:100], date.max)
+    day = dated[0].first if dated and not dated[0].is_relative else None
+    return Document([*_summary(header), *_sections(header)], keywords, (*tags,), day)
+
+
+def _turns(content: bytes) -> Iterator[Passage]:
+    for heading, message in transcript.parse(content):
+        if message.role != "tool_call":
+            for offset, text in _pieces(message.text.split("\n")):
+                line, speaker = heading + 2 + offset, message.name or message.role
+                yield Passage(line, text, message.name or "", message.at, message.id, speaker)
+
+
+def _summary(header: Frontmatter) -> Iterator[Passage]:
+    if text := " ".join(filter(None, [header.text("description"), header.text("read_if")])):
+        keys = (key for key in header.lines if key.lower() in ("description", "read_if"))
+        yield Passage(header.lines.get(next(keys, ""), 1), lines.clip(text, _LONGEST))
+
+
+def _sections(header: Frontmatter) -> Iterator[Passage]:
+    rows = lines.split(header.body)
+    headings = {
+        index: found
+        for index, row in _links.outside_code(rows)
+        if row.startswith("#") and (found := _HEADING.match(row))
+    }
+    trail: list[re.Match[str]] = []
+    start = 0
+    for index in [*headings, len(rows)]:
+        # A heading with nothing under it joins the section that follows.
+        is_bare = all(n in headings or not rows[n].strip() for n in range(index - 1, start - 1, -1))
+        if index == len(rows) or not is_bare or index - start > 8:
+            for offset, text in _pieces(rows[start:index]):
+                above = (h[2][:200] for h in trail if h.string not in text)
+                yield Passage(header.body_line + start + offset, text, " ".join(above))
+            start = index
+        if heading := headings.get(index):
+            trail = [*(h for h in trail if len(h[1]) < len(heading[1])), heading]
+
+
+def _pieces(rows: list[str]) -> Iterator[tuple[int, str]]:
+    """Runs of whole rows, or parts of a long one, each with the index of its first row."""
+    start, size = 0, 0
+    for index, row in enumerate([*rows, None]):
+        if size and (row is None or size + len(row) > _LONGEST):
+            yield start, "\n".join(rows[start:index]).rstrip()
+            size = 0
+        if row is None or not (size or row.strip()):
+            continue
+        if len(row) > _LONGEST:
+            yield from ((index, part) for part in _parts(row))
+        else:
+            start, size = start if size else index, size + len(row) + 1
+
+
+def _parts(row: str) -> Iterator[str]:
+    start = 0
+    while start < len(row):
+        end = start + _LONGEST
+        if end < len(row) and (pause := _BREAK.match(row, start + _LONGEST // 2, end)):
+            end = pause.end()
+        if part := row[start:end].strip():
+            yield part
+        start = end

@@ -1,0 +1,190 @@
+"""A segment: the index of some files at fixed versions. It never changes once it is built."""
+
+import hashlib
+import io
+import itertools
+import json
+import secrets
+from array import array
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfs._search import terms
+from vfs._search.passages import Document, Passage
+from vfs._text import dates
+from vfs.formats._links import Link, links_in, name_of
+from vfs.store import Entry
+
+#: Raise the number whenever text would be indexed differently. Older segments are then replaced.
+PREFIX = "search/1/"
+
+Integers = NDArray[np.integer[Any]]
+
+PASSAGE = np.dtype(
+    [
+        ("file", "<i4"),
+        ("length", "<i4"),  # in words
+        ("day", "<i4"),  # the ordinal of the day when it was said, or 0
+        ("is_question", "?"),
+        ("digest", "<u8", 2),  # of what a model is given to embed
+    ]
+)
+#: Days that a passage speaks of.
+MENTION = np.dtype([("passage", "<i4"), ("first", "<i4"), ("last", "<i4")])
+
+_MOST_MENTIONS = 8
+_MOST_LINKS = 200
+
+
+class File(NamedTuple):
+    path: str
+    version: int
+    at: int
+    size: int
+    links: list[Link]
+    tags: list[str]
+
+
+@dataclass(eq=False)
+class Segment:
+    key: str
+    files: list[File]
+    vocabulary: list[str]
+    spellings: str  # every word as it was written, between spaces
+    passages: NDArray[np.void]
+    mentions: NDArray[np.void]
+    starts: Integers  # where each term's postings are in the next two
+    postings: Integers
+    counts: Integers
+    #: What searches have worked out about it, such as which files a rule hides.
+    memo: dict[object, Any] = field(default_factory=dict)
+
+    @cached_property
+    def slots(self) -> dict[str, int]:
+        return {file.path: slot for slot, file in enumerate(self.files)}
+
+    @cached_property
+    def times(self) -> Integers:
+        return np.array([file.at for file in self.files], np.int64)
+
+    def lookup(self, term: str) -> tuple[Integers, Integers] | None:
+        """The passages that hold the term, and how often each does."""
+        number = bisect_left(self.vocabulary, term)
+        if self.vocabulary[number : number + 1] != [term]:
+            return None
+        found = slice(self.starts[number], self.starts[number + 1])
+        return self.postings[found], self.counts[found]
+
+    def starting_with(self, start: str) -> list[str]:
+        bounds = (bisect_left(self.vocabulary, end) for end in (start, start + "\U0010ffff"))
+        return self.vocabulary[slice(*bounds)]
+
+    def encode(self) -> bytes:
+        texts = json.dumps([self.files, self.vocabulary, self.spellings]).encode()
+        arrays = (self.passages, self.mentions, self.starts, self.postings, self.counts)
+        np.savez(out := io.BytesIO(), np.frombuffer(texts, np.uint8), *arrays)
+        return out.getvalue()
+
+
+def decode(key: str, data: bytes) -> Segment | None:
+    """`None` if it is damaged, in which case its files are simply indexed again."""
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as stored:
+            texts, *arrays = stored.values()
+        rows, vocabulary, spellings = json.loads(texts.tobytes())
+        files = [File._make([*row[:4], [*map(Link._make, row[4])], *row[5:]]) for row in rows]
+        return Segment(key, files, vocabulary, spellings, *arrays)
+    except (ValueError, TypeError, OSError, EOFError, BadZipFile):
+        return None
+
+
+def indexed_text(passage: Passage) -> str:
+    return (
+        f"{passage.about}: {passage.text}" if passage.about and not passage.said else passage.text
+    )
+
+
+def digest(passage: Passage) -> tuple[int, int]:
+    hashed = hashlib.blake2b(indexed_text(passage).encode(errors="replace"), digest_size=16)
+    return divmod(int.from_bytes(hashed.digest()), 2**64)
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.files: list[File] = []
+        self.size = 0
+        self._passages: list[tuple[object, ...]] = []
+        self._mentions: list[tuple[int, int, int]] = []
+        # Words are numbered as they come, so that each is stemmed once, at the end.
+        self._numbers: dict[str, int] = defaultdict(itertools.count().__next__)
+        self._tokens = array("i")
+        self._token_counts: list[int] = []
+
+    def add(self, entry: Entry, document: Document) -> None:
+        shared = terms.words(document.keywords) + terms.grams(document.keywords)
+        labels = [terms.NAME + name_of(entry.path), *(terms.TAG + tag for tag in document.tags)]
+        links: dict[Link, None] = {}
+        for passage in document.passages:
+            own_links = dict.fromkeys(links_in(passage.text))
+            links |= own_links
+            tokens = [*shared, *labels, *(terms.LINK + link.name for link in own_links)]
+            self._add_passage(
+                passage, tokens, passage.said.date() if passage.said else document.day
+            )
+            labels = []  # a file is found by them at its first passage
+        self.size += len(entry.content)
+        kept = list(links)[:_MOST_LINKS]
+        self.files.append(
+            File(entry.path, entry.version, entry.at, entry.size, kept, [*document.tags])
+        )
+
+    def _add_passage(self, passage: Passage, tokens: list[str], day: date | None) -> None:
+        text = indexed_text(passage)
+        if passage.said:
+            tokens += (terms.SPEAKER + word for word in terms.question_words(passage.about))
+        tokens += (words := terms.words(text))
+        tokens += terms.grams(text)
+        self._tokens.extend(map(self._numbers.__getitem__, tokens))
+        self._token_counts.append(len(tokens))
+        number = len(self._passages)
+        for period in dates.find(passage.text, day or date(2000, 12, 31))[:_MOST_MENTIONS]:
+            if day or not period.is_relative:
+                self._mentions.append((number, period.first.toordinal(), period.last.toordinal()))
+        is_question = passage.text.endswith(("?", "？"))
+        ordinal = day.toordinal() if day else 0
+        self._passages.append((len(self.files), len(words), ordinal, is_question, digest(passage)))
+
+    def build(self) -> Segment:
+        written = list(self._numbers)
+        as_terms = [
+            "" if word in terms.STOP_WORDS else stem if word[0].isalnum() else word
+            for word, stem in zip(written, terms.stems(written), strict=True)
+        ]
+        vocabulary = sorted({"", *as_terms})
+        numbers = {term: number for number, term in enumerate(vocabulary)}
+        term_of = np.array([numbers[term] for term in as_terms], np.int64)[
+            np.array(self._tokens, int)
+        ]
+        count = max(len(self._passages), 1)
+        passage_of = np.repeat(np.arange(len(self._passages)), self._token_counts)
+        pairs, counts = np.unique((term_of * count + passage_of)[term_of > 0], return_counts=True)
+        spelt = (w for w in written if terms.is_spelt(w) and w not in terms.STOP_WORDS)
+        return Segment(
+            key=PREFIX + secrets.token_hex(8),
+            files=self.files,
+            vocabulary=vocabulary,
+            spellings=f" {' '.join(sorted(spelt))} ",
+            passages=np.array(self._passages, PASSAGE),
+            mentions=np.array(self._mentions, MENTION),
+            starts=np.searchsorted(pairs // count, np.arange(len(vocabulary) + 1)).astype(np.int32),
+            postings=(pairs % count).astype(np.min_scalar_type(count)),
+            counts=np.minimum(counts, 255).astype(np.uint8),
+        )

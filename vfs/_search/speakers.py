@@ -1,0 +1,41 @@
+"""The people whom a question names, where they speak in conversations."""
+
+import re
+
+import numpy as np
+
+from vfs._search import terms
+from vfs._search.corpus import Corpus, Flags, Scores
+from vfs._search.question import Question
+from vfs._text.scripts import fold
+
+_NAME = re.compile(r"([^\W\d_]+)(['’]s)?")
+
+
+class Speakers:
+    def __init__(self, corpus: Corpus, question: Question) -> None:
+        self._corpus, self._question = corpus, question
+        found = {word: corpus.counts(terms.SPEAKER + word) > 0 for word in question.words.values()}
+        self._turns = {word: turns for word, turns in found.items() if turns.any()}
+        self.named = set(self._turns)
+        theirs: Flags = np.any([np.zeros(corpus.size, bool), *self._turns.values()], axis=0)
+        #: What others said to them.
+        self.by_another = ~theirs & self._in_files_with(theirs)
+
+    def counts(self, stem: str, word: str) -> Scores:
+        """Where someone takes part, their name is mostly said to them and not about them."""
+        written = self._corpus.counts(stem)
+        if (turns := self._turns.get(word)) is None:
+            return written
+        return np.where(self._in_files_with(turns), turns, written)
+
+    def in_first_person(self) -> str:
+        """The question as they would put it, since people do not call themselves by name."""
+
+        def pronoun(match: re.Match[str]) -> str:
+            return match[0] if fold(match[1]) not in self.named else "my" if match[2] else "I"
+
+        return _NAME.sub(pronoun, self._question.text)
+
+    def _in_files_with(self, passages: Flags) -> Flags:
+        return self._corpus.by_file(passages)[self._corpus.file] > 0

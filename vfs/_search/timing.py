@@ -1,0 +1,60 @@
+"""The route by time: passages that were said in a period, or speak of it."""
+
+from datetime import date, datetime, time, timedelta, tzinfo
+
+import numpy as np
+
+from vfs._base import clock
+from vfs._search.corpus import Corpus, Flags
+
+# People tell of a thing in the days after it.
+_DAYS_TO_TELL = 3
+_EARLIEST = date(1970, 1, 2)
+
+
+def fits(
+    corpus: Corpus, first: date, last: date, zone: tzinfo | None
+) -> list[tuple[Flags, float, str]]:
+    """Each way for a passage to belong to the period, with its strength and its wording."""
+    span = (
+        f"{first} to {last}"
+        if date.min < first < last
+        else f"{'' if first == last else 'up to '}{last}"
+    )
+    return [
+        (_speaks_of(corpus, first, last), 1.2, f"speaks of {span}"),
+        (_said_in(corpus, first, last, zone), 1.0, f"dated {span}"),
+        (_said_just_after(corpus, last), 0.6, f"said just after {span}"),
+    ]
+
+
+def _said_in(corpus: Corpus, first: date, last: date, zone: tzinfo | None) -> Flags:
+    """A passage with no date of its own goes by when its file was last written."""
+    start, end = (
+        clock.to_micros(datetime.combine(max(day, _EARLIEST), time()), zone)
+        for day in (first, last + timedelta(1))
+    )
+    written = (corpus.changed_at >= start) & (corpus.changed_at < end)
+    said = (corpus.day >= first.toordinal()) & (corpus.day <= last.toordinal())
+    return np.where(corpus.day > 0, said, written) & corpus.live
+
+
+def _said_just_after(corpus: Corpus, last: date) -> Flags:
+    days_later = corpus.day - last.toordinal()
+    return (days_later > 0) & (days_later <= _DAYS_TO_TELL) & corpus.live
+
+
+def _speaks_of(corpus: Corpus, first: date, last: date) -> Flags:
+    """Not by a far wider period: "last year" says little about one day in it."""
+    low, high, mentions = first.toordinal(), last.toordinal(), corpus.mentions
+    overlaps = (mentions["first"] <= high) & (mentions["last"] >= low)
+    is_close = mentions["last"] - mentions["first"] <= max(31, 3 * (high - low))
+    found = np.zeros(corpus.size, bool)
+    found[mentions["passage"][overlaps & is_close]] = True
+    return found & corpus.live
+
+
+def gives_a_time(corpus: Corpus) -> Flags:
+    found = np.zeros(corpus.size, bool)
+    found[corpus.mentions["passage"]] = True
+    return found
