@@ -26,12 +26,12 @@ def write(
     content: Annotated[str, "The whole text of the file."],
     reason: Reason = None,
 ) -> ToolResult:
-    return written(view.write(path, content, reason))
+    return written(view, view.write(path, content, reason))
 
 
-def written(outcome: Outcome[Rewrite]) -> ToolResult:
+def written(view: AgentView, outcome: Outcome[Rewrite]) -> ToolResult:
     verb = "Created" if outcome.value.old is None else "Replaced"
-    return report(outcome, f"{verb} {outcome.value.path}.")
+    return rewritten(view, outcome, f"{verb} {outcome.value.path}.")
 
 
 @tool(
@@ -47,13 +47,13 @@ def edit(
     replace_all: Annotated[bool, "Replace every match."] = False,
     reason: Reason = None,
 ) -> ToolResult:
-    return edited(view.edit(path, old, new, replace_all, reason))
+    return edited(view, view.edit(path, old, new, replace_all, reason))
 
 
-def edited(outcome: Outcome[Rewrite]) -> ToolResult:
+def edited(view: AgentView, outcome: Outcome[Rewrite]) -> ToolResult:
     done = outcome.value
     where = "at" if done.replacements == 1 else f"in {done.replacements} places, from"
-    return report(outcome, f"Edited {done.path} {where} line {done.line}.")
+    return rewritten(view, outcome, f"Edited {done.path} {where} line {done.line}.")
 
 
 @tool(
@@ -68,7 +68,7 @@ def append(
 ) -> ToolResult:
     outcome = view.append(path, content, reason)
     verb = "Created" if outcome.value.old is None else "Appended to"
-    return report(outcome, f"{verb} {outcome.value.path}.")
+    return rewritten(view, outcome, f"{verb} {outcome.value.path}.")
 
 
 @tool("Rename or move a file or folder. It never replaces what is at the destination.", "replaces")
@@ -105,6 +105,11 @@ def _subject(raw: str, entries: list[Entry]) -> str:
 def pending_id(text: str) -> str | None:
     """The proposal that a result announces, for frameworks that keep only its text."""
     return text.removeprefix(_PENDING).partition(":")[0] if text.startswith(_PENDING) else None
+
+
+def rewritten(view: AgentView, outcome: Outcome[Rewrite], done: str) -> ToolResult:
+    remark = view.bloat(outcome.value)
+    return with_notices(report(outcome, done), [remark] if remark else [])
 
 
 def report(outcome: Outcome[Any], done: str) -> ToolResult:

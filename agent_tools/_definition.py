@@ -33,7 +33,12 @@ class _Parameter(NamedTuple):
         kind = self.schema["type"]
         if kind == "boolean" and str(value).lower() in ("true", "false"):
             return str(value).lower() == "true"
-        if kind == "integer":
+        if kind == "array":
+            items = value.split(",") if isinstance(value, str) else value
+            if isinstance(items, list) and all(isinstance(item, str) for item in items):
+                return [item.strip() for item in items if item.strip()]
+            kind = "a list of strings"
+        elif kind == "integer":
             least = self.schema["minimum"]
             number = _whole_number(value)
             if number is not None and number >= least:
@@ -106,10 +111,14 @@ def tool(description: str, effect: Effect = "reads") -> Callable[[Callable[..., 
 def _describe(parameter: inspect.Parameter) -> _Parameter:
     kind, description, *bounds = typing.get_args(parameter.annotation)
     schema: dict[str, Any] = {"description": description}
-    if typing.get_origin(kind) is Literal:
+    if type(None) in typing.get_args(kind):
+        kind = typing.get_args(kind)[0]
+    if kind == list[str]:
+        schema.update(type="array", items={"type": "string"})
+    elif typing.get_origin(kind) is Literal:
         schema.update(type="string", enum=list(typing.get_args(kind)))
     else:
-        schema["type"] = _JSON_TYPES[next(iter(typing.get_args(kind)), kind)]  # less its "| None"
+        schema["type"] = _JSON_TYPES[kind]
     if bounds:
         schema["minimum"] = bounds[0].value
     if parameter.default not in (inspect.Parameter.empty, None):

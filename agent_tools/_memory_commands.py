@@ -85,18 +85,18 @@ def _listing(view: AgentView, folder: str) -> ToolResult:
 
 
 def _create(view: AgentView, command: Mapping[str, Any]) -> ToolResult:
-    return _changing.written(view.write(_path(command), _given(command, "file_text"), None))
+    return _changing.written(view, view.write(_path(command), _given(command, "file_text"), None))
 
 
 def _replace(view: AgentView, command: Mapping[str, Any]) -> ToolResult:
     old, new = _given(command, "old_str"), _given({"new_str": "", **command}, "new_str")
-    return _changing.edited(view.edit(_path(command), old, new, False, None))
+    return _changing.edited(view, view.edit(_path(command), old, new, False, None))
 
 
 def _insert(view: AgentView, command: Mapping[str, Any]) -> ToolResult:
     after, text = _given(command, "insert_line", int), _given(command, "insert_text")
     outcome = view.insert(_path(command), after, text, None)
-    return _changing.report(outcome, f"Edited {outcome.value.path} at line {after + 1}.")
+    return _changing.rewritten(view, outcome, f"Edited {outcome.value.path} at line {after + 1}.")
 
 
 def _delete(view: AgentView, command: Mapping[str, Any]) -> ToolResult:

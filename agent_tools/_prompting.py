@@ -1,21 +1,20 @@
 """The memory prompt: text files that a deployment can replace one by one."""
 
 import functools
-from importlib import resources
 from pathlib import Path
 from string import Template
 
 from vfs._base import clock
 from vfs._base.paths import PathLike
 from vfs._files.settings import Settings
+from vfs._portability import commands
 from vfs._text import lines
 from vfs.errors import ConfigurationError
 
 
 @functools.cache
 def built_in() -> dict[str, str]:
-    files = (resources.files("vfs.agent_tools") / "prompts").iterdir()
-    return {file.name: file.read_text("utf-8") for file in files if file.name.endswith(".md")}
+    return commands.texts_in("vfs.agent_tools", "prompts") | commands.texts()
 
 
 def load(folder: PathLike | None) -> dict[str, str]:

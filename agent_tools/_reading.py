@@ -1,6 +1,7 @@
 """The tools that show files: ls, read and glob."""
 
 from bisect import bisect_right
+from datetime import date
 from itertools import accumulate
 from typing import Annotated
 
@@ -84,10 +85,15 @@ def read(
 ) -> ToolResult:
     file, result = view.show(path, lambda file: (file, _shown(file, offset, limit, column)))
     if file.version:
-        return result
+        since = view.stale_since(file)
+        return with_notices(result, [outdated(since)]) if since else result
     if view.has_conflict(file.path):
         return with_notices(result, [f"This shows your proposal, which {CONFLICTS}"])
     return with_notices(result, ["This includes your change that still awaits approval."])
+
+
+def outdated(since: date) -> str:
+    return f"Possibly outdated: last changed or confirmed on {since}. Check before relying on it."
 
 
 def _shown(file: Entry, offset: int, limit: int, column: int) -> ToolResult:

@@ -1,6 +1,5 @@
 """Turning what a framework's loop did into a transcript's messages."""
 
-import hashlib
 import json
 import logging
 import re
@@ -8,13 +7,14 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 from vfs import Message
+from vfs._base.ids import digest
 from vfs._conversations import usage
 from vfs.agent_tools._toolkit import Toolkit
 from vfs.errors import LimitError
 
 _log = logging.getLogger("vfs.conversations")
 
-_PLACES = ("command", "path", "file_path", "source", "destination", "old_path", "new_path")
+_PLACES = ("kind", "command", "path", "file_path", "source", "destination", "old_path", "new_path")
 _PROPOSAL = re.compile(r"[Pp]roposal ([0-9a-f]{12})\b")
 
 
@@ -82,7 +82,7 @@ def record(toolkit: Toolkit, messages: Iterable[Message]) -> None:
 
 def derived_id(*whereabouts: object) -> str:
     """For a message that has no id, so that it is recorded once though it is seen again."""
-    return hashlib.sha256(ascii(whereabouts).encode()).hexdigest()[:16]
+    return digest(ascii(whereabouts))
 
 
 def parsed_arguments(text: str) -> dict[str, Any] | None:

@@ -13,6 +13,7 @@ from vfs._base.paths import PathLike
 from vfs._base.threads import in_worker
 from vfs._text import lines
 from vfs.agent_tools import _prompting
+from vfs.agent_tools._cards import save_card
 from vfs.agent_tools._changing import append, delete, edit, move, write
 from vfs.agent_tools._grep import grep
 from vfs.agent_tools._proposals import proposals, with_verdicts
@@ -42,7 +43,12 @@ class Toolkit:
             uuid.uuid4() if conversation is None else conversation, "conversation"
         )
         self._view = AgentView(workspace._settings, self.conversation, is_new=conversation is None)
-        offered = (*_FILE_TOOLS, proposals) if workspace._settings.rules.may_review else _FILE_TOOLS
+        settings = workspace._settings
+        offered = [
+            *_FILE_TOOLS,
+            *[save_card] * settings.has_cards,
+            *[proposals] * settings.rules.may_review,
+        ]
         self._tools = {tool.name: tool for tool in offered}
 
     @cached_property

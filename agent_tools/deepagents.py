@@ -27,7 +27,7 @@ with needing("deepagents"):
 __all__ = ["VfsBackend", "create_agent", "import_store"]
 
 _PAGE = 500
-_OTHER_WRITERS = ("append", "move")
+_OTHER_WRITERS = ("append", "move", "save_card")
 
 
 def create_agent(

@@ -11,12 +11,14 @@ from click.shell_completion import get_completion_class
 import vfs
 from vfs.console import (
     _agents,
+    _auditing,
     _harnesses,
     _history,
     _mount,
     _operating,
     _porting,
     _reading,
+    _reflecting,
     _review,
     _searching,
     _serving,
@@ -24,7 +26,7 @@ from vfs.console import (
     _tool,
     _writing,
 )
-from vfs.console._options import Globals
+from vfs.console._options import Globals, age
 from vfs.console._output import show
 from vfs.errors import FormatWarning
 
@@ -46,6 +48,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
     "Files": [*_reading.COMMANDS, *_searching.COMMANDS, *_writing.COMMANDS, *_mount.COMMANDS],
     "History": _history.COMMANDS,
     "Agents": [*_review.COMMANDS, *_porting.COMMANDS, *_tool.COMMANDS, *_agents.COMMANDS],
+    "Upkeep": [*_auditing.COMMANDS, *_reflecting.COMMANDS],
     "Serving": [*_serving.COMMANDS, *_harnesses.COMMANDS],
     "Operating": [*_operating.COMMANDS, *_store_wide.COMMANDS, completion],
 }
@@ -59,7 +62,7 @@ class _Sectioned(click.Group):
 
 
 def _setting(name: str, text: str, **more: Any) -> Callable[[Any], Any]:
-    envvar = f"VFS_{name.upper()}"
+    envvar = f"VFS_{name.upper().replace('-', '_')}"
     return click.option(f"--{name}", envvar=envvar, show_envvar=True, help=text, **more)
 
 
@@ -74,6 +77,9 @@ def _setting(name: str, text: str, **more: Any) -> Callable[[Any], Any]:
 @_setting("user", "The user, whose files are at /user.", metavar="ID")
 @_setting("actor", "Whom history names. By default, the user or your login.", metavar="NAME")
 @_setting("embedder", "Search by meaning too: a folder, or hf:OWNER/MODEL.", metavar="MODEL")
+@_setting("timezone", "The user's, such as Asia/Taipei. By default, the machine's.", metavar="ZONE")
+@_setting("stale-after", "When an unconfirmed file is stale [90d].", type=age, default="90d")
+@_setting("no-cards", "Do not offer the tool save_card.", is_flag=True)
 @_setting("yolo", "Apply an agent's changes without approval.", is_flag=True)
 @click.option("--json", "as_json", is_flag=True, help="Print lists and reports as JSON.")
 @click.version_option(package_name="agent-memory-vfs")

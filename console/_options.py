@@ -24,20 +24,20 @@ class Globals:
     user: str | None
     actor: str | None
     embedder: str | None
+    timezone: str | None
+    stale_after: timedelta
+    no_cards: bool
     yolo: bool
     as_json: bool
 
     @cached_property
     def ws(self) -> vfs.Workspace:
-        return vfs.connect(
-            self.store,
-            org=self.org,
-            agent=self.agent,
-            user=self.user,
-            actor=self.actor,
-            review=not self.yolo,
-            embedder=self.embedder,
-        )
+        return self.connect()
+
+    def connect(self, **changes: Any) -> vfs.Workspace:
+        same = ("org", "agent", "user", "actor", "embedder", "timezone", "stale_after")
+        options = {name: getattr(self, name) for name in same} | changes
+        return vfs.connect(self.store, review=not self.yolo, cards=not self.no_cards, **options)
 
     @property
     def named_org(self) -> str | None:

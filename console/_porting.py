@@ -1,5 +1,6 @@
 """Commands that check, import and export an agent's files."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -7,6 +8,7 @@ import click
 
 import vfs
 from vfs._portability.bundle import Layout
+from vfs.console._everywhere import all_option, each_space
 from vfs.console._options import Globals, json_option, reason_option
 from vfs.console._output import show, show_json
 from vfs.formats import Problem
@@ -41,13 +43,22 @@ def _show_report(report: vfs.TransferReport, verb: str, dry_run: bool, as_json: 
     "local", metavar="[FOLDER]", type=click.Path(exists=True, path_type=Path), required=False
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@all_option
 @json_option
 @click.pass_obj
-def check(given: Globals, local: Path | None, strict: bool, as_json: bool) -> None:
+def check(
+    given: Globals, local: Path | None, strict: bool, everywhere: bool, as_json: bool
+) -> None:
     """Check the formats of the workspace's files, or of a local folder or zip file."""
     from vfs._portability.importing import check_local  # on use, to keep the start quick
 
-    problems = given.ws.check() if local is None else check_local(local, vfs.Limits())
+    if local is not None:
+        problems = check_local(local, vfs.Limits())
+    elif everywhere:
+        found = ((owner, problem) for owner, ws in each_space(given) for problem in ws.check())
+        problems = [replace(problem, path=f"{owner}: {problem.path}") for owner, problem in found]
+    else:
+        problems = given.ws.check()
     errors = errors_in(problems)
     if as_json:
         show_json(problems)

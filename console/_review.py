@@ -10,13 +10,10 @@ import click
 import vfs
 from vfs._review.resolving import starting_points
 from vfs.console._editor import edited
+from vfs.console._everywhere import all_option
 from vfs.console._options import Globals, json_option
 from vfs.console._output import one_line, show, show_diff, show_json, show_table, when
 from vfs.errors import ConflictError, NotFoundError, StoreError
-
-_all_option = click.option(
-    "--all", "everywhere", is_flag=True, help="Every agent's: in the whole store, or in --org."
-)
 
 
 def _pending(given: Globals, everywhere: bool) -> list[vfs.Proposal]:
@@ -78,7 +75,7 @@ def _report(proposal: vfs.Proposal) -> None:
 
 
 @click.group(invoke_without_command=True)
-@_all_option
+@all_option
 @click.pass_context
 def review(context: click.Context, everywhere: bool) -> None:
     """Go through the agent's proposals, approving or rejecting each."""
@@ -116,7 +113,7 @@ def _ask_until_settled(proposal: vfs.Proposal) -> bool:
 
 
 @review.command("list")
-@_all_option
+@all_option
 @json_option
 @click.pass_obj
 def list_(given: Globals, everywhere: bool, as_json: bool) -> None:

@@ -2,7 +2,10 @@
 
 from vfs import errors, formats
 from vfs._admin import Admin, GcReport, PurgeReport, RemainingLine, admin
+from vfs._audit.report import Audit, Finding, Holding
+from vfs._audit.tracing import Provenance, Reach
 from vfs._base.limits import Limits
+from vfs._cards.deck import Cards, State
 from vfs._context.building import Context
 from vfs._conversations.archive import Conversation, Conversations, Seen
 from vfs._conversations.transcript import Message
@@ -22,14 +25,18 @@ from vfs.store import Space
 
 __all__ = [
     "Admin",
+    "Audit",
     "BlamedLine",
+    "Cards",
     "Context",
     "Conversation",
     "Conversations",
     "Damage",
     "FileSystem",
+    "Finding",
     "GcReport",
     "Hit",
+    "Holding",
     "IndexReport",
     "Limits",
     "Message",
@@ -37,11 +44,14 @@ __all__ = [
     "Mount",
     "Proposal",
     "ProposedFile",
+    "Provenance",
     "PurgeReport",
+    "Reach",
     "RemainingLine",
     "Review",
     "Seen",
     "Space",
+    "State",
     "Token",
     "TransferReport",
     "Version",

@@ -1,17 +1,22 @@
 """`connect` and `Workspace`, which only delegates."""
 
 from collections.abc import Callable, Collection, Mapping
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from vfs._agent.view import AgentView
+from vfs._audit import tracing
+from vfs._audit.report import Audit
+from vfs._audit.tracing import Provenance
 from vfs._base import paths
 from vfs._base.ids import Id, as_id, as_reason
 from vfs._base.limits import Limits
 from vfs._base.paths import PathLike
 from vfs._base.threads import awaitable
+from vfs._cards import ageing
+from vfs._cards.deck import Cards
 from vfs._context import building
 from vfs._context.building import Context
 from vfs._conversations import usage
@@ -49,6 +54,8 @@ def connect(
     checks: Mapping[str, Check] | None = None,
     on_proposal: Callable[[Proposal], object] | None = None,
     embedder: Embedder | None = None,
+    cards: bool = True,
+    stale_after: timedelta = timedelta(days=90),
 ) -> "Workspace":
     """Open one agent's workspace, for one user or none. This does no I/O.
 
@@ -57,6 +64,7 @@ def connect(
     history names: by default the user, or else the login. `checks` adds format checks by
     glob. `on_proposal` hears of each new proposal, and may approve or reject it. `embedder`
     lets search go by meaning too: a function, a model's folder or `hf:OWNER/MODEL`.
+    `cards=False` withholds the tool `save_card`. A file is stale after `stale_after` unconfirmed.
     """
     return Workspace(Settings(**locals()))
 
@@ -69,6 +77,7 @@ class Workspace:
         self._session = Session(settings)
         self.review = Review(self._session)
         self.conversations = Conversations(self._session)
+        self.cards = Cards(self._session)
 
     @property
     def store(self) -> Store:
@@ -119,6 +128,22 @@ class Workspace:
         from vfs._search import searching
 
         return searching.reindex(self._settings, progress)
+
+    @one_operation
+    def audit(self) -> Audit:
+        """What is stale, unused or may be wrong, each with its next step; and what there is."""
+        from vfs._audit import auditing
+
+        return auditing.audit(self._settings)
+
+    @one_operation
+    def why(self, path: PathLike, line: int | None = None) -> list[Provenance]:
+        """Who wrote a file's lines, or one of them, and the conversations that they reached."""
+        return tracing.why(self._session, paths.normalize(path), line)
+
+    def confirm(self, path: PathLike) -> None:
+        """Say that a file is still right. That resets its age, and vouches for its lines."""
+        ageing.confirm(self._session, paths.normalize(path))
 
     @one_operation
     def history(self, path: PathLike = "/", *, limit: int | None = None) -> list[Version]:
@@ -239,6 +264,10 @@ class AsyncWorkspace:
         self.context = awaitable(workspace.context)
         self.search = awaitable(workspace.search)
         self.reindex = awaitable(workspace.reindex)
+        self.cards = _AsyncCards(workspace.cards)
+        self.audit = awaitable(workspace.audit)
+        self.why = awaitable(workspace.why)
+        self.confirm = awaitable(workspace.confirm)
         self.history = awaitable(workspace.history)
         self.diff = awaitable(workspace.diff)
         self.blame = awaitable(workspace.blame)
@@ -266,6 +295,12 @@ class _AsyncConversations:
         self.messages = awaitable(conversations.messages)
         self.list = awaitable(conversations.list)
         self.seen = awaitable(conversations.seen)
+
+
+class _AsyncCards:
+    def __init__(self, cards: Cards) -> None:
+        self.save = awaitable(cards.save)
+        self.state = awaitable(cards.state)
 
 
 class _Awaitables:

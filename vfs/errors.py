@@ -20,6 +20,7 @@ __all__ = [
     "IsAFolderError",
     "LimitError",
     "MissingExtraError",
+    "ModelError",
     "NewerFormatError",
     "NotAFolderError",
     "NotFoundError",
@@ -136,6 +137,10 @@ class MissingExtraError(VfsError, ImportError):
 
 class EmbeddingError(VfsError):
     """The embedding model could not be fetched, or failed."""
+
+
+class ModelError(VfsError):
+    """The language model failed, or gave no usable answer. Nothing was changed."""
 
 
 class ServerUnavailableError(VfsError, ConnectionError):

@@ -32,6 +32,7 @@ from vfs._text.patterns import Pattern
 from vfs.agent_tools import _changing
 from vfs.agent_tools._binding import Binding, Options
 from vfs.agent_tools._langchain import runs
+from vfs.agent_tools._reading import outdated
 from vfs.agent_tools._results import ToolResult
 from vfs.agent_tools._toolkit import HOST_ERRORS
 from vfs.store import Entry
@@ -56,6 +57,7 @@ class ToolCall:
 
     reason: str | None
     result: ToolResult | None = None
+    notice: str | None = None
 
 
 tool_call: ContextVar[ToolCall | None] = ContextVar("vfs_tool_call", default=None)
@@ -92,7 +94,12 @@ class VfsBackend(BackendProtocol):
 
     def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> ReadResult:
         def work(view: AgentView) -> ReadResult:
-            return view.show(_placed(file_path), lambda file: _page(file, max(offset, 0), limit))
+            file, page = view.show(
+                _placed(file_path), lambda f: (f, _page(f, max(offset, 0), limit))
+            )
+            if (call := tool_call.get()) and (since := view.stale_since(file)):
+                call.notice = outdated(since)
+            return page
 
         return self._look("read", work, ReadResult)
 
@@ -124,7 +131,7 @@ class VfsBackend(BackendProtocol):
 
     def write(self, file_path: str, content: str) -> WriteResult:
         def work(view: AgentView, reason: str | None) -> ToolResult:
-            return _changing.written(view.write(_placed(file_path), content, reason))
+            return _changing.written(view, view.write(_placed(file_path), content, reason))
 
         return self._change("write", file_path, work, WriteResult)
 
@@ -137,7 +144,7 @@ class VfsBackend(BackendProtocol):
             nonlocal count
             outcome = view.edit(_placed(file_path), old_string, new_string, replace_all, reason)
             count = outcome.value.replacements
-            return _changing.edited(outcome)
+            return _changing.edited(view, outcome)
 
         return replace(self._change("edit", file_path, work, EditResult), occurrences=count)
 

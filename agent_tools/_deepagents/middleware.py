@@ -23,6 +23,7 @@ from vfs._context.definition import Helper
 from vfs.agent_tools._binding import Options
 from vfs.agent_tools._deepagents.backend import ToolCall, VfsBackend, tool_call
 from vfs.agent_tools._langchain import approving, runs
+from vfs.agent_tools._results import notice
 from vfs.agent_tools.langchain import VfsMiddleware
 from vfs.agent_tools.mcp import RemoteTool, ToolLoader
 
@@ -195,6 +196,9 @@ def _watching(request: ToolCallRequest) -> Iterator[ToolCall]:
 
 def _reworded(answer: Answer, call: ToolCall) -> Answer:
     """The framework says "Updated" even of what only waits for approval."""
-    if call.result is None or not isinstance(answer, ToolMessage):
+    if not isinstance(answer, ToolMessage) or not isinstance(answer.content, str):
         return answer
-    return answer.model_copy(update={"content": call.result.text})
+    text = call.result.text if call.result else answer.content
+    return answer.model_copy(
+        update={"content": f"{text}\n{notice(call.notice)}" if call.notice else text}
+    )

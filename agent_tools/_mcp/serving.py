@@ -10,6 +10,8 @@ from mcp.server.lowlevel import Server
 
 from vfs import Proposal
 from vfs._base.threads import in_worker
+from vfs._portability import commands
+from vfs.agent_tools import _prompting
 from vfs.agent_tools._binding import Binding
 from vfs.agent_tools._definition import Tool
 from vfs.agent_tools._mcp import asking, resources
@@ -43,6 +45,8 @@ def build(binding: Binding, identify: Callable[[Context], Caller]) -> Server[Any
         on_list_resources=handlers.list_resources,
         on_list_resource_templates=handlers.list_templates,
         on_read_resource=handlers.read_resource,
+        on_list_prompts=handlers.list_prompts,
+        on_get_prompt=handlers.get_prompt,
     )
     server.middleware.append(handlers.with_instructions)
     return server
@@ -111,6 +115,27 @@ class _Handlers:
     ) -> types.ListResourcesResult:
         toolkit = self._identify(context).toolkit
         return await _blocking(resources.listing, toolkit, page.cursor if page else None)
+
+    async def list_prompts(self, *_: object) -> types.ListPromptsResult:
+        path = types.PromptArgument(name="path", description="The file to rewrite.", required=True)
+        return types.ListPromptsResult(
+            prompts=[
+                types.Prompt(name=name, description=purpose, arguments=[path] * (name == "compact"))
+                for name, purpose in commands.PURPOSES.items()
+            ]
+        )
+
+    async def get_prompt(
+        self, _: Context, wanted: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        path = (wanted.arguments or {}).get("path", "")
+        if wanted.name not in commands.PURPOSES or (wanted.name == "compact" and not path):
+            raise MCPError(
+                types.INVALID_PARAMS, "The prompts are remember, and compact with a path."
+            )
+        text = _prompting.load(self._binding.options.get("prompts"))[f"{wanted.name}.md"]
+        content = types.TextContent(text=text.replace("$path", path) + "\nUse the memory tools.")
+        return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
 
     async def list_templates(self, *_: object) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult(resource_templates=[resources.TEMPLATE])

@@ -8,7 +8,7 @@ from vfs.agent_tools import Toolkit
 
 def test_schemas_match_the_tools(tools):
     schemas = {schema["name"]: schema["input_schema"] for schema in tools.schemas()}
-    assert " ".join(schemas) == "ls read write edit append move delete glob grep search"
+    assert " ".join(schemas) == "ls read write edit append move delete glob grep search save_card"
     assert schemas["edit"]["required"] == ["path", "old", "new"]
     assert schemas["grep"]["properties"]["output"]["enum"] == ["content", "files", "count"]
     assert all(p["description"] for s in schemas.values() for p in s["properties"].values())

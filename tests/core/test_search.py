@@ -317,3 +317,53 @@ def test_with_the_real_model_each_route_wins_cases_that_the_others_miss(labelled
     }
     for route in cases.ROUTES:
         assert any(not cases.passes(ws, case, without=route) for case in passed), route
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("what is planned next week?", "dentist"),
+        ("July 3", "dentist"),
+        ("what happened since May", "dentist"),
+        ("what were we working on yesterday", "dentist"),
+        ("logo before April 2026", "march"),
+        ("logo after March 2026", "april"),
+        ("logo 四月之前", "march"),
+        ("how much is the rest of my pent", None),
+    ],
+)
+def test_plans_and_open_ended_periods(local, query, first):
+    local.conversations.append("march", "user", "A new logo for the rent book", at="2026-03-10")
+    local.conversations.append("april", "user", "The logo, the logo", at="2026-04-10")
+    local.conversations.append("dentist", "user", "The dentist is on July 3.", at="2026-06-23")
+    hits = local.search(query, now=datetime(2026, 6, 24, tzinfo=UTC), limit=1)
+    assert [hit.path.split("/")[-1] for hit in hits] == [f"{first}.md"] * bool(first)
+
+
+def test_frontmatter_and_other_encodings_are_searched(local):
+    local.fs.pipe(
+        {"/a.md": b"---\ntitle: Zanzibar\n---\n", "/b.md": b"---\nemployer: Initech\n---\nBob"}
+    )
+    local.fs.pipe({"/c.md": "crème fraîche".encode("cp1252"), "/d.md": "किताब".encode()})
+    wanted = {
+        "zanzibar": ["/a.md"],
+        "initech": ["/b.md"],
+        "creme": ["/c.md"],
+        "किताब": ["/d.md"],
+        "कुतुब": [],
+    }
+    assert {query: found(local, query, limit=1) for query in wanted} == wanted
+
+
+def test_a_long_title_is_not_indexed_for_every_passage(local):
+    title = " ".join(f"t{n}" for n in range(8000))
+    local.fs.pipe("/a.md", f"---\ntitle: {title}\n---\n".encode() + b"# h\nx\n" * 300)
+    local.reindex()
+    assert local.store._database.query("SELECT length(data) FROM {derived}")[0][0] < 200_000
+
+
+def test_the_tool_says_that_it_cannot_see_pending_changes(local):
+    local.fs.pipe("/a.md", b"Boston")
+    tools = Toolkit(local, "c")
+    tools.call("edit", path="/a.md", old="Boston", new="Denver")
+    assert tools.call("search", query="Boston").text.endswith("without your changes to /a.md.]")

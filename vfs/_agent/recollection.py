@@ -9,6 +9,7 @@ import threading
 from collections.abc import Mapping
 
 from vfs._base import clock
+from vfs._base.ids import digest
 from vfs._conversations import ledger, usage
 from vfs._conversations.ledger import How, Ledger, Sighting, Use, fingerprint
 from vfs._files.draft import Draft
@@ -56,7 +57,7 @@ class Recollection:
                 return
             uses = self._uses.copy().items()
             news = Ledger(
-                {ledger.path_key(path): seen for path, seen in self._seen.copy().items()},
+                {digest(path): seen for path, seen in self._seen.copy().items()},
                 {Use(ledger.file_key(s, path), v, how): at for (s, path, v, how), at in uses},
                 self.awaiting.copy(),
             )
@@ -125,9 +126,12 @@ class Recollection:
             "" if known is None else diffs.unified(known, current.content, "as read", "now"),
         )
 
+    def has_seen(self, path: str, entry: Entry) -> bool:
+        return (seen := self._last_seen(path)) is not None and _shows(seen, entry)
+
     def _last_seen(self, path: str) -> Sighting | None:
         seen = self._seen.get(path)
-        other = self._seen_elsewhere and self._seen_elsewhere.get(ledger.path_key(path))
+        other = self._seen_elsewhere and self._seen_elsewhere.get(digest(path))
         if other and (seen is None or seen.at <= other.at):
             seen = other
         return None if seen is None or seen.fingerprint is None else seen

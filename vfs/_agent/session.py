@@ -21,7 +21,7 @@ from vfs._review import proposing
 from vfs._review.pending_tree import PendingTree
 from vfs._review.queue import Proposal
 from vfs._review.records import Record
-from vfs.errors import InvalidInputError
+from vfs.errors import ConflictError, InvalidInputError
 from vfs.store import WHOLE, Author, Entry
 from vfs.store._freshness import end_operation
 
@@ -82,6 +82,11 @@ class AgentSession(Session):
             )
         draft.put(path, content, exclusive=exclusive)
         draft.authored.add(path)
+
+    def expect_seen(self, draft: Draft, path: str) -> None:
+        entry = None if path in draft.staged else draft.entry(path)
+        if entry is not None and not self.recall().has_seen(path, entry):
+            raise ConflictError(f"Read {path} as it is now before you replace it.", path)
 
     def base(self) -> Tree:
         if not self.rules.may_review:

@@ -1,16 +1,21 @@
 """What the agent's tools do. Results are typed; wording them is the toolkit's job."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
 from typing import NamedTuple, TypeVar
 
 from vfs._agent import suggestions
 from vfs._agent.session import AgentSession
+from vfs._audit import bloat
 from vfs._base import paths
 from vfs._base.ids import as_segment
 from vfs._base.limits import check_file_size
+from vfs._cards import ageing, saving
+from vfs._cards.saving import Fact, Saved
 from vfs._context import building
 from vfs._context.building import Context
 from vfs._files import finding
+from vfs._files.checking import kind_in
 from vfs._files.draft import Draft, visible
 from vfs._files.session import Outcome, Session
 from vfs._files.settings import Settings
@@ -29,6 +34,7 @@ T = TypeVar("T")
 class Rewrite(NamedTuple):
     path: str
     old: bytes | None
+    new: bytes
     replacements: int = 0
     line: int = 0
 
@@ -47,6 +53,8 @@ def _file_path(raw: str) -> str:
 class AgentView:
     def __init__(self, settings: Settings, conversation: str, *, is_new: bool = False) -> None:
         self.session = AgentSession(settings, conversation, is_new=is_new)
+        #: The conversations that its cards come from, if not this one.
+        self.sources: Sequence[str] = ()
 
     def context(self, budget: int | None) -> Context:
         session = self.session
@@ -107,7 +115,7 @@ class AgentView:
             draft.load_for_writing([path])
             current = draft.entry(path)
             self.session.replace(draft, path, content)
-            return Rewrite(path, current.content if current else None)
+            return Rewrite(path, current.content if current else None, content)
 
         return self.session.change(plan, reason)
 
@@ -124,7 +132,7 @@ class AgentView:
                 check_file_size(path, len(before) + growth, self.session.settings.limits)
             edited = editing.replace(path, before, old, new, replace_all=replace_all)
             draft.put(path, edited.content)
-            return Rewrite(path, before, edited.replacements, edited.line)
+            return Rewrite(path, before, edited.content, edited.replacements, edited.line)
 
         return self.session.change(plan, reason)
 
@@ -135,7 +143,7 @@ class AgentView:
             current = draft.entry(path)
             old = current.content if current else None
             draft.append(path, editing.addition_to(path, old or b"", text))
-            return Rewrite(path, old)
+            return Rewrite(path, old, draft.file(path).content)
 
         return self.session.change(plan, reason)
 
@@ -145,7 +153,7 @@ class AgentView:
         def plan(draft: Draft) -> Rewrite:
             before = draft.file(path).content
             draft.put(path, editing.insert(path, before, after, text))
-            return Rewrite(path, before, line=after + 1)
+            return Rewrite(path, before, draft.file(path).content, line=after + 1)
 
         return self.session.change(plan, reason)
 
@@ -167,6 +175,19 @@ class AgentView:
         path = paths.normalize(path)
         return self.session.change(lambda draft: draft.remove(path, recursive=recursive), reason)
 
+    def save_card(self, fact: Fact, reason: str | None) -> Outcome[Saved]:
+        return saving.save(self.session, fact, reason)
+
+    def stale_since(self, file: Entry) -> date | None:
+        settings = self.session.settings
+        return ageing.stale_since(settings, file.path, file.at, ageing.card_of(settings, file))
+
+    def bloat(self, done: Rewrite) -> str | None:
+        mounts = self.session.mounts
+        if not mounts.require(done.path).holds_memory:
+            return None
+        return bloat.remark(done.path, kind_in(mounts, done.path), done.old, done.new)
+
     def proposals(self) -> list[Proposal]:
         """This conversation's, oldest first, but for those that later ones replaced."""
         decided = self._proposals(records.DECIDED)
@@ -184,6 +205,9 @@ class AgentView:
                     if record.id == id:
                         return Proposal(Session(session.settings), mount, record)
         return None
+
+    def paths_proposed(self) -> set[str]:
+        return {path for proposal in self._proposals(records.PENDING) for path in proposal.paths}
 
     def has_conflict(self, path: str) -> bool:
         return any(path in proposal.conflicts for proposal in self._proposals(records.PENDING))

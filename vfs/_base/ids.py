@@ -52,6 +52,11 @@ def as_segment(id: str) -> str:
     return name
 
 
+def digest(text: str) -> str:
+    """Stands for a name in a record that erasing the name would not reach."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
 def from_segment(name: str) -> str | None:
     return None if name.startswith("=") else unquote(name)
 

@@ -27,6 +27,7 @@ _INSTRUCTIONS = (
     "\n## Instructions\nPrecedence in a conflict: the user's, then the agent's, then the org's.\n"
 )
 _SKILLS = "\n## Skills\nRead a skill's file before doing what it covers.\n"
+_STATE = "\n## What is true now\nEarlier values are in each file.\n"
 _SUBAGENTS = "\n## Subagents\n"
 _FILES = "\n## Other files\n"
 _MORE = "- And {:,} more: look beside those above.\n"
@@ -77,26 +78,27 @@ class _Builder:
         self._sources: list[Source] = []
         self._whole: set[str] = set()  # shown as fully as their kind ever is
         self._instructions = [file for file in agent.instructions if _text_of(file)]
-        self._skills = sorted(agent.skills.values())
-        self._subagents = sorted(
-            Listed(name, helper.document.description, helper.entry)
-            for name, helper in agent.subagents.items()
-        )
+        helpers = agent.subagents.items()
+        self._lists = {
+            _STATE: sorted(agent.state, key=lambda item: -item.entry.at),
+            _SKILLS: sorted(agent.skills.values()),
+            _SUBAGENTS: sorted(Listed(n, h.document.description, h.entry) for n, h in helpers),
+        }
 
     def build(self, budget: int) -> Context:
         """Instructions come first, but may not crowd out the rest."""
         agent = self._agent
-        listed = [*self._skills, *self._subagents]
+        listed = [item for items in self._lists.values() for item in items]
         wanted = [*self._instructions, *(item.entry for item in listed), *agent.indexes.values()]
         everything = [file.path for file in (*wanted, *self._others)] + agent.broken
         spare = budget - tokens.estimate(_TITLE + _left_out_note(len(everything)))
         for_files = spare // 6 if self._others or agent.indexes else 0
-        for_lists = min(spare // 4, _cost_of_list(_SKILLS + _SUBAGENTS, listed))
+        needs = [_cost_of_list(heading, items) for heading, items in self._lists.items()]
+        for_lists = min(spare // 4, sum(needs))
         spare -= self._add_instructions(spare - for_lists - for_files)
-        needs = [_cost_of_list(_SKILLS, self._skills), _cost_of_list(_SUBAGENTS, self._subagents)]
-        for_skills, for_subagents = tokens.share(needs, spare - for_files)
-        spare -= self._add_list(_SKILLS, self._skills, for_skills)
-        spare -= self._add_list(_SUBAGENTS, self._subagents, for_subagents)
+        shares = tokens.share(needs, spare - for_files)
+        for (heading, items), share in zip(self._lists.items(), shares, strict=True):
+            spare -= self._add_list(heading, items, share)
         self._add_files(min(spare, budget // 2))
 
         left_out = sorted(path for path in everything if path not in self._whole)
@@ -109,9 +111,7 @@ class _Builder:
         cost = tokens.estimate(text)
         if file is not None:
             self._costs[file.path] = cost
-            shown = (
-                fingerprint(file.content) if how == "context" and file.path in self._whole else None
-            )
+            shown = fingerprint(file.content) if file.content and file.path in self._whole else None
             self._sources.append(Source(file.path, file.version, how, shown))
         return cost
 
@@ -152,7 +152,7 @@ class _Builder:
         spent = self._add(heading)
         for item, row in zip(items[:count], rows, strict=False):
             self._whole.add(item.entry.path)
-            spent += self._add(row, item.entry)
+            spent += self._add(row, item.entry, "context" if heading == _STATE else "listed")
         if count < len(items):
             spent += self._add(_MORE.format(len(items) - count))
         return spent

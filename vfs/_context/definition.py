@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vfs._base import paths
+from vfs._cards import timeline
 from vfs._files.finding import read_files
 from vfs._files.trees import Tree
 from vfs.formats import Server, Skill, Subagent, read_skill, read_subagent, read_tools
+from vfs.formats._cards import kind_by_folder, read_card
 from vfs.formats._checks import kind_of
 from vfs.store import Entry
 
@@ -39,6 +41,7 @@ class Definition:
     instructions: list[Entry] = field(default_factory=list)
     skills: dict[str, Listed] = field(default_factory=dict)
     subagents: dict[str, Helper] = field(default_factory=dict)
+    state: list[Listed] = field(default_factory=list)  # each key, with its current values
     servers: dict[str, Server] = field(default_factory=dict)
     indexes: dict[str, Entry] = field(default_factory=dict)  # written by hand, by layer
     broken: list[str] = field(default_factory=list)
@@ -63,8 +66,14 @@ def gather(tree: Tree, files: Iterable[Entry]) -> tuple[Definition, list[Entry]]
         if not _ADD[kinds[file.path]](agent, file):
             agent.broken.append(file.path)
     # What lies in a skill's or a subagent's folder is for that one to point to.
-    owned = {paths.parent(p) for p in kinds if paths.depth(_in_layer(p)) > 2}
+    owned = {
+        paths.parent(p) for p in kinds if kinds[p] != "state" and paths.depth(_in_layer(p)) > 2
+    }
     return agent, [e for e in others if not owned or owned.isdisjoint(paths.ancestors(e.path))]
+
+
+def is_index(path: str) -> bool:
+    return _in_layer(path)[1:].lower() in _INDEX_NAMES
 
 
 def _in_layer(path: str) -> str:
@@ -73,10 +82,12 @@ def _in_layer(path: str) -> str:
 
 def _kind(path: str) -> str | None:
     inner = _in_layer(path)
-    if inner[1:].lower() in _INDEX_NAMES:
+    if is_index(path):
         return "index"
     kind = kind_of(inner)
     is_a_subagents_skill = kind == "skill" and inner.lower().startswith("/subagents/")
+    if kind == "card":
+        return "state" if kind_by_folder(inner) == "state" else None
     return None if kind == "json" or is_a_subagents_skill else kind
 
 
@@ -104,6 +115,13 @@ def _add_skill(agent: Definition, file: Entry) -> bool:
     return skill is not None
 
 
+def _add_state(agent: Definition, file: Entry) -> bool:
+    if (card := read_card(file.path, file.content).value) and (held := timeline.on(card)):
+        values = "; ".join(f"{value.text} (since {value.since})" for value in held)
+        agent.state.append(Listed(card.name, values, file._replace(content=b"")))
+    return card is not None
+
+
 def _add_subagent(agent: Definition, file: Entry) -> bool:
     if document := read_subagent(file.path, file.content).value:
         agent.subagents[document.name] = Helper(document, file._replace(content=b""))
@@ -125,6 +143,7 @@ _ADD = {
     "instructions": _add_instructions,
     "index": _add_index,
     "skill": _add_skill,
+    "state": _add_state,
     "subagent": _add_subagent,
     "tools": _add_tools,
 }

@@ -27,7 +27,10 @@ def one_line(text: str, width: int) -> str:
 def summary(start: bytes) -> str:
     """From its `description` and `read_if`, or else its first heading."""
     header = read_leniently(start if b"\n" in start else start.replace(b"\r", b"\n"))
-    description, condition = header.text("description"), header.text("read_if")
+    description, condition = (
+        header.text("description") or header.text("title"),
+        header.text("read_if"),
+    )
     prose = "\n".join(row for _, row in outside_code(header.body.split("\n")))
     if not description and (heading := _HEADING.search(prose)):
         description = re.sub(r" #+$", "", (heading[1] or heading[2]).rstrip())

@@ -3,7 +3,6 @@
 Paths are kept as hashes, so that a name which is later redacted does not live on here.
 """
 
-import hashlib
 import json
 import zlib
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from vfs._base import paths
-from vfs._base.ids import as_segment
+from vfs._base.ids import as_segment, digest
 from vfs._files.batches import Batch
 from vfs._files.finding import in_batches
 from vfs._files.mounts import Mounted
@@ -40,7 +39,7 @@ class Use(NamedTuple):
 
 @dataclass
 class Ledger:
-    sightings: dict[str, Sighting] = field(default_factory=dict)  # by `path_key`
+    sightings: dict[str, Sighting] = field(default_factory=dict)  # by `digest`
     uses: dict[Use, int] = field(default_factory=dict)  # and when each first happened
     #: Proposals whose verdict the agent has not heard, and the mount point of each.
     awaiting: dict[str, str] = field(default_factory=dict)
@@ -50,12 +49,8 @@ def fingerprint(content: bytes) -> int:
     return len(content) << 32 | zlib.crc32(content)
 
 
-def path_key(path: str) -> str:
-    return hashlib.sha256(path.encode()).hexdigest()[:16]
-
-
 def file_key(space: Space, path: str) -> str:
-    return path_key(json.dumps([space, path]))
+    return digest(json.dumps([space, path]))
 
 
 def key_of(conversation: str) -> str:

@@ -20,6 +20,12 @@ class Batch:
     expected: dict[str, int] = field(default_factory=dict)
     gives_away: bool = False  # it removes a file that another batch adds
 
+    def take_records(self, draft: Draft) -> None:
+        for mount, change, expected in draft.records:
+            if mount == self.mount:
+                self.changes.append(change)
+                self.expected[change.path] = expected
+
     def commit(self, author: Author, max_bytes: int | None = None) -> int:
         token = secrets.randbits(63)
         commit = Commit(self.changes, self.expected, author, clock.now(), token, max_bytes)
@@ -70,6 +76,8 @@ def split(draft: Draft, also_unchanged: Collection[str] = ()) -> list[Batch]:
     for path in (*draft.staged, *also_unchanged):
         if (owner := draft.mounts.find(path)) and owner.path in batches and path != owner.path:
             batches[owner.path].expected[owner.inner(path)] = version_of(draft.before[path])
+    for batch in batches.values() if draft.records else ():
+        batch.take_records(draft)
     return sorted(batches.values(), key=lambda batch: batch.gives_away)
 
 

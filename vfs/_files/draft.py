@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from vfs._base import clock, paths
 from vfs._base.limits import Limits, check_file_size
-from vfs._files.mounts import MountTable
+from vfs._files.mounts import Mounted, MountTable
 from vfs._files.rules import Rules
 from vfs._files.trees import Filtered, Overlay, Tree, as_file, as_folder, not_found
 from vfs.errors import (
@@ -20,7 +20,7 @@ from vfs.errors import (
     InvalidPathError,
     NotAFolderError,
 )
-from vfs.store import ABSENT, FILE, FOLDER, NO_CONTENT, WHOLE, Entry
+from vfs.store import ABSENT, FILE, FOLDER, NO_CONTENT, WHOLE, Change, Entry
 
 _LOAD_BATCH = 2000
 
@@ -38,6 +38,8 @@ class Draft:
         self.touched: set[str] = set()  # these get a new version even if they are unchanged
         self.appended: set[str] = set()  # these were only added to
         self.authored: set[str] = set()  # the author gave all of their content
+        #: Changes outside the tree of files, with the version that each expects, to commit too.
+        self.records: list[tuple[Mounted, Change, int]] = []
         self.base = base
         self._limits = limits
         self._rules = rules

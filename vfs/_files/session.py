@@ -129,6 +129,9 @@ class Session:
         """Put content that was not derived from the draft's own version of the file."""
         draft.put(path, content, exclusive=exclusive)
 
+    def expect_seen(self, draft: Draft, path: str) -> None:
+        """Refuse to go on if an agent is about to replace text that it has not seen."""
+
     def base(self) -> Tree:
         return self.committed
 
@@ -166,7 +169,9 @@ class Session:
                 "Version %d of %s: %d changes", version, batch.mount.path, len(batch.changes)
             )
             outcome.versions[batch.mount.path] = version
-            outcome.paths += [batch.mount.outer(change.path) for change in batch.changes]
+            outcome.paths += [
+                batch.mount.outer(change.path) for change in batch.changes if change.path[0] == "/"
+            ]
 
 
 def warn_of(outcome: Outcome[T]) -> None:

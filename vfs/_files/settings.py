@@ -2,7 +2,7 @@
 
 import getpass
 from collections.abc import Callable, Mapping
-from datetime import tzinfo
+from datetime import timedelta, tzinfo
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -39,6 +39,8 @@ class Settings:
         checks: Mapping[str, Check] | None = None,
         on_proposal: Callable[[Any], object] | None = None,
         embedder: Embedder | None = None,
+        cards: bool = True,
+        stale_after: timedelta = timedelta(days=90),
     ) -> None:
         store = locate(store)
         self.store = open_store(store)
@@ -55,6 +57,8 @@ class Settings:
         if not (embedder is None or callable(embedder) or isinstance(embedder, str | PathLike)):
             raise ConfigurationError("embedder is a function, a folder or hf:OWNER/MODEL.")
         self.embedder = embedder
+        self.has_cards: bool = _expect(cards, bool, "cards")
+        self.stale_after: timedelta = _expect(stale_after, timedelta, "stale_after")
         self.timezone = _zone(timezone)
         mounts = _expect(mounts or {}, Mapping, "mounts")
         self.has_scratch = "/scratch" not in map(paths.normalize, mounts)
@@ -74,6 +78,8 @@ class Settings:
             "checks": checks,
             "on_proposal": on_proposal,
             "embedder": embedder,
+            "cards": cards,
+            "stale_after": stale_after,
         }
 
     def private_space(self, scope: str) -> Space:

@@ -6,9 +6,11 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any, TypeVar
 
+from vfs._files.batches import changed_paths
 from vfs._files.draft import Draft, version_of
 from vfs._files.session import Outcome, Plan, Session, deferrals, retrying
 from vfs._files.trees import Overlay, Span, Tree
+from vfs._text import diffs
 from vfs.errors import ConflictError, InvalidInputError
 from vfs.store import Entry
 
@@ -64,6 +66,19 @@ class Transaction:
             self._plans.append(plan)
             self.reason = self.reason or reason
             return Outcome(value, sorted(set(self._draft.just_staged())))
+
+    def preview(self) -> str:
+        """A diff of what it would change, once the formats are found to be right."""
+        with self._lock:
+            draft, session = self._draft, self._session
+            session.check(draft, by_agent=session.rules is not None)
+            draft.load(changed := changed_paths(draft))
+            sides = ((path, draft.before[path], draft.staged[path]) for path in changed)
+            return "".join(
+                diffs.unified(old and old.content, new and new.content, path, path)
+                for path, old, new in sides
+                if not any(side and side.is_folder for side in (old, new))
+            )
 
     def refuse(self, why: str) -> InvalidInputError:
         """Make the commit fail too, so that catching an error cannot save half of the work."""

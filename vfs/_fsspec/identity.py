@@ -21,6 +21,7 @@ def public_options(session: Session) -> dict[str, Any]:
     if options["timezone"]:
         options["timezone"] = str(options["timezone"])
     options.update(checks=None, on_proposal=None)  # functions have no JSON form
+    options.update(embedder=None, cards=None, stale_after=None)  # which no filesystem uses
     options["conversation"] = session.conversation
     return {name: value for name, value in options.items() if value is not None}
 

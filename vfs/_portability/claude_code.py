@@ -27,6 +27,7 @@ class ClaudeCode(Harness):
     instructions = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
     skills = (".claude/skills",)
     subagents = (".claude/agents",)
+    has_commands = True
 
     def write_instructions(self, blob: Blob) -> None:
         super().write_instructions(blob)

@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
+from vfs._portability import commands
 from vfs._portability.bundle import Blob, Bundle, as_json
 from vfs._portability.definition import Definition, SubagentFiles
 from vfs._portability.sources import Source
@@ -29,6 +30,7 @@ class Harness(ABC):
     instructions: ClassVar[tuple[str, ...]]  # it is exported to the first
     skills: ClassVar[tuple[str, ...]]
     subagents: ClassVar[tuple[str, ...]]
+    has_commands: ClassVar[bool] = False  # in the folder commands of its home
 
     def __init__(self, out: Bundle) -> None:
         self.out = out
@@ -43,6 +45,7 @@ class Harness(ABC):
             for path, blob in files.items():
                 self.out.add(f"{self.skills[0]}/{name}/{path}", blob)
         self.write_servers(agent)
+        self._write_commands()
         notes = dict(agent.notes)
         for name, subagent in agent.subagents.items():
             self.remember("subagents", name, self._write_subagent(name, subagent))
@@ -72,6 +75,14 @@ class Harness(ABC):
     def remember(self, section: str, name: str, details: dict[str, Any]) -> None:
         if details:
             self.manifest.setdefault(section, {})[name] = details
+
+    def _write_commands(self) -> None:
+        """Each harness has a /compact of its own, for the conversation."""
+        for name, purpose in commands.PURPOSES.items() if self.has_commands else ():
+            text = commands.texts()[f"{name}.md"].replace("$path", "$ARGUMENTS")
+            text += f"\nMemory is AGENTS.md, the skills in {self.skills[0]}, and the notes there.\n"
+            path = f"{self.home}/commands/{name.replace('compact', 'compact-memory')}.md"
+            self.out.add(path, Blob(compose({"description": purpose}, text)))
 
     def _write_subagent(self, name: str, subagent: SubagentFiles) -> dict[str, Any]:
         parsed, blob, path = subagent.parsed, subagent.blob, self.subagent_path(name)

@@ -36,6 +36,7 @@ class OpenCode(Harness):
     instructions = ("AGENTS.md",)
     skills = (".opencode/skills", ".opencode/skill", ".agents/skills", ".claude/skills")
     subagents = (".opencode/agents", ".opencode/agent")
+    has_commands = True
 
     def __init__(self, out: Bundle) -> None:
         super().__init__(out)

@@ -56,6 +56,7 @@ def propose(
     earlier = overlapping(own, mount, changed)
     edits = _folded(draft, mount, changed, earlier)
     batch = Batch(mount)
+    batch.take_records(draft)
     # Two calls of one conversation must not both start a proposal for one file.
     _take_turn(batch, records.conversation_key(author)[:2])
     listed = records.keys(mount, f"{PENDING}/{records.conversation_key(author)}")

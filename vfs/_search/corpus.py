@@ -69,12 +69,15 @@ class Corpus:
 
         self.size, self.file_count = count, files
         self.file = self._joined(lambda s: s.segment.passages["file"] + s.first_file)
-        self.length = self._joined(lambda s: s.segment.passages["length"])
-        self.day = self._joined(lambda s: s.segment.passages["day"])
-        self.is_question = self._joined(lambda s: s.segment.passages["is_question"]).astype(bool)
+        self.length = self.column("length")
+        self.day = self.column("day")
+        self.is_question = self.column("is_question").astype(bool)
         self.live: Flags = np.concatenate(usable)[self.file]
         self.live_count = int(self.live.sum())
         self._firsts = [shelf.first for shelf in self.shelves]
+
+    def column(self, name: str) -> Integers:
+        return self._joined(lambda shelf: shelf.segment.passages[name])
 
     def counts(self, *wanted: str) -> Scores:
         """How often each passage holds any of the terms."""

@@ -1,7 +1,7 @@
 """What a search returns."""
 
+import datetime
 from dataclasses import dataclass
-from datetime import date
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,12 +14,14 @@ class Hit:
     path: str
     line: int
     text: str
-    date: date
+    date: datetime.date
     why: list[str]
     score: float
     version: int
     speaker: str | None = None
     message_id: str | None = None
+    superseded_on: datetime.date | None = None  # if it is a value that no longer holds
+    stale_since: datetime.date | None = None  # when it was last confirmed, if that is too long ago
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from vfs._search.question import Question
 from vfs._search.tuning import Tuning
 
 _SHORTEST_MISSPELT = 4
+_SHORTEST_WITH_WRONG_LETTER = 6  # or "rent" would find "rest"
 _SHORTEST_WITH_TWO_SLIPS = 9
 
 
@@ -36,6 +37,7 @@ def bm25(
     corpus: Corpus, counts: Mapping[str, Scores], names: Container[str], tuning: Tuning
 ) -> Match:
     scores, covered = np.zeros((2, corpus.size), np.float32)
+    matched = np.zeros(corpus.file_count, np.int32)
     length = corpus.length * corpus.live
     of_passage = _damping(length.astype(np.float32), corpus.live_count, tuning.length_penalty)
     file_length = corpus.by_file(length)
@@ -58,6 +60,9 @@ def bm25(
         for_file *= tuning.from_file * _rarity(int(np.count_nonzero(in_file)), file_count)
         scores += rarity * near / (near + tuning.saturation * of_passage) + for_file[corpus.file]
         covered += rarity * ((near > 0) + (in_file > 0)[corpus.file].astype(np.float32)) / 2
+        matched += in_file > 0
+    if len(counts) > 1:
+        covered *= np.where(matched > 1, 1, tuning.lone_word)[corpus.file]
     return Match(scores, covered / np.float32(total or 1), counts)
 
 
@@ -111,6 +116,11 @@ def _respelt(corpus: Corpus, word: str, nothing: Scores) -> tuple[str, Scores]:
         for spellings in corpus.spellings()
         for other in like_it.findall(spellings)
         if (distance := OSA.distance(word, other, score_cutoff=slips)) <= slips
+        and (
+            len(word) >= _SHORTEST_WITH_WRONG_LETTER
+            or len(other) != len(word)
+            or set(other) == set(word)
+        )
         and not triples.isdisjoint(terms.triples(other))
     }
     for distance in range(1, slips + 1):

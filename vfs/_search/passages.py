@@ -5,15 +5,22 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from typing import NamedTuple
 
+from vfs._cards import timeline
 from vfs._conversations import transcript
 from vfs._text import dates, lines
 from vfs.formats import _links
+from vfs.formats._cards import Card, Value, read_card
+from vfs.formats._checks import kind_of
 from vfs.formats._frontmatter import Frontmatter, read_leniently
 
 #: Only this much of a file is searched.
 SPAN = (0, 4 * 2**20)
 
 _LONGEST = 800  # characters
+_LONGEST_KEYWORDS = 400
+_MOST_TAGS = 50
+# Fields that count as keywords or dates, or that say nothing of the subject.
+_NOT_PROSE = "aliases confirmed date half_life license sources tags title until".split()
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _BREAK = re.compile(r".*(?:[.!?] |[。！？])|.* ", re.DOTALL)
 
@@ -25,6 +32,7 @@ class Passage(NamedTuple):
     said: datetime | None = None
     message_id: str | None = None
     speaker: str | None = None
+    held: Value | None = None  # on a state card, the value and when it held
 
 
 class Document(NamedTuple):
@@ -32,6 +40,31 @@ class Document(NamedTuple):
     keywords: str = ""  # true of every passage
     tags: tuple[str, ...] = ()
     day: date | None = None  # the one that its frontmatter gives
+    card: Card | None = None
+
+    def day_of(self, passage: Passage) -> date | None:
+        return (
+            passage.said.date()
+            if passage.said
+            else passage.held.since
+            if passage.held
+            else self.day
+        )
+
+    def periods_of(self, passage: Passage) -> list[tuple[date, date]]:
+        """The days that it speaks of. "Yesterday" counts only if it is known when that was said."""
+        if passage.held:
+            return []
+        day, card = self.day_of(passage), self.card
+        found = dates.find(passage.text, day or date(2000, 12, 31))
+        own = [(card.day, card.until)] if card and card.day and card.until else []
+        return own + [_nearest(p, day)[:2] for p in found if day or not p.is_relative]
+
+
+def _nearest(period: dates.Period, day: date | None) -> dates.Period:
+    """Said in June, "3 July" is next month."""
+    coming = period.next_time()
+    return coming if day and coming and coming.first - day < day - period.last else period
 
 
 def read(path: str, content: bytes, *, is_transcript: bool) -> Document:
@@ -40,12 +73,18 @@ def read(path: str, content: bytes, *, is_transcript: bool) -> Document:
     if is_transcript and (turns := list(_turns(content))):
         return Document(turns)
     header = read_leniently(content)
-    tags = _links.tags_of(header)
+    tags = _links.tags_of(header)[:_MOST_TAGS]
     aliases = [*header.texts("aliases"), *header.texts("title")]
-    keywords = " ".join([_links.name_of(path), *tags, *aliases])
+    keywords = " ".join([_links.name_of(path), *tags, *aliases])[:_LONGEST_KEYWORDS]
     dated = dates.find(header.text("date")[:100], date.max)
     day = dated[0].first if dated and not dated[0].is_relative else None
-    return Document([*_summary(header), *_sections(header)], keywords, (*tags,), day)
+    card = read_card(path, content).value if kind_of(path) == "card" else None
+    if card and card.kind == "state":
+        return Document([*_values(card)], f"{keywords} {card.name}", (*tags,), card.day, card)
+    sections = list(_sections(header))
+    return Document(
+        [*_fields(header, everything=not sections), *sections], keywords, (*tags,), day, card
+    )
 
 
 def _turns(content: bytes) -> Iterator[Passage]:
@@ -56,10 +95,17 @@ def _turns(content: bytes) -> Iterator[Passage]:
                 yield Passage(line, text, message.name or "", message.at, message.id, speaker)
 
 
-def _summary(header: Frontmatter) -> Iterator[Passage]:
-    if text := " ".join(filter(None, [header.text("description"), header.text("read_if")])):
-        keys = (key for key in header.lines if key.lower() in ("description", "read_if"))
-        yield Passage(header.lines.get(next(keys, ""), 1), lines.clip(text, _LONGEST))
+def _values(card: Card) -> Iterator[Passage]:
+    rows = {value.line: str(value) for value in card.values}
+    for held in timeline.periods(card):
+        yield Passage(held.line, lines.clip(rows[held.line], _LONGEST), card.name, held=held)
+
+
+def _fields(header: Frontmatter, *, everything: bool) -> Iterator[Passage]:
+    kept = [key for key in header.raw if key and (everything or key.lower() not in _NOT_PROSE)]
+    rows = [f"{key}: {' '.join(header.raw[key].split())}" for key in kept]
+    for index, text in _pieces(rows):
+        yield Passage(header.lines[kept[index]], text)
 
 
 def _sections(header: Frontmatter) -> Iterator[Passage]:

@@ -1,6 +1,7 @@
 """What a query asks for."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -13,20 +14,26 @@ _ASKS_WHEN = re.compile(
     r"(?i)\bwhen\b|\bhow long\b|\b(?:what|which) (?:date|day|month|year|time)\b"
     r"|什[么麼][时時]候|何[时時]|哪一?[天年]|多久"
 )
-_QUALIFIER = re.compile(
+_BEFORE_IT = re.compile(
     r"(?i)\b(?:(day|week|weekend|month|\w+day)s? )?(before|after|since|until|as of) (?:the )?$"
 )
+_AFTER_IT = re.compile("[之以](?:前|后|後|来|來)")
+_IN_ENGLISH = {"前": "before", "后": "after", "後": "after", "来": "since", "來": "since"}
 # With a period, these ask for whatever is there.
 _VAGUE = frozenset(
-    "happen happened say said talk talked discuss discussed decide decided up new news "
-    "发生 说 聊 讨论 做 事 事情 决定".split()
+    """ask asked chat cover covered decide decided discuss discussed go going happen happened list
+    mention mentioned new news plan planned plans recap said say schedule scheduled summarise
+    summarize summary talk talked tell told up work worked working
+    发生 说 聊 问 讨论 做 事 事情 决定 总结 计划 安排""".split()
 )
+_SOON = timedelta(120)
 _REACH = {"day": 1, "month": 31}
 
 
 @dataclass(frozen=True)
 class Question:
     text: str
+    today: date
     words: dict[str, str]  # by stem, less those that name a time
     grams: list[str]
     periods: list[tuple[date, date]]
@@ -39,15 +46,28 @@ class Question:
 
 
 def parse(text: str, today: date, *, with_time: bool) -> Question:
-    found = dates.find(text, today) if with_time else []
-    rest = text
-    for period in reversed(found):
-        rest = f"{rest[: period.start]} {rest[period.end :]}"
+    rest, periods = text, []
+    for period in reversed(dates.find(text, today) if with_time else []):
+        before, after = _BEFORE_IT.search(text[: period.start]), _AFTER_IT.match(text, period.end)
+        start, end = (
+            before.start() if before else period.start,
+            after.end() if after else period.end,
+        )
+        rest = f"{rest[:start]} {rest[end:]}"
+        unit, word = (
+            before.groups("") if before else ("", _IN_ENGLISH[after[0][1]] if after else "")
+        )
+        with suppress(OverflowError):
+            periods.append(_qualified(period, unit.lower(), word.lower(), today))
+        # A date with no year may be a plan's.
+        if not word and (coming := period.next_time()) and coming.first - today < _SOON:
+            periods.append(coming[:2])
     return Question(
         text,
+        today,
         _by_stem(rest),
         terms.question_grams(rest)[:_MOST_TERMS],
-        [_qualified(period, text, today) for period in found],
+        periods,
         {fold(name) for name in re.findall(r"(?<=[a-z,] )[A-Z][a-z]+", rest)},
         _ASKS_WHEN.search(text) is not None,
     )
@@ -58,14 +78,16 @@ def _by_stem(text: str) -> dict[str, str]:
     return dict(zip(terms.stems(words), words, strict=True))
 
 
-def _qualified(period: dates.Period, text: str, today: date) -> tuple[date, date]:
+def _qualified(period: dates.Period, unit: str, word: str, today: date) -> tuple[date, date]:
     """As changed by "since", "the week before" and the like."""
-    if not (found := _QUALIFIER.search(text[: period.start])) or found[2].lower() == "as of":
-        return period.first, period.last
-    unit, is_earlier = (found[1] or "").lower(), found[2].lower() in ("before", "until")
-    if not unit:
-        return (date.min, period.last) if is_earlier else (period.first, max(today, period.last))
-    reach = timedelta(_REACH.get(unit, 7))
-    return (
-        (period.first - reach, period.first) if is_earlier else (period.last, period.last + reach)
-    )
+    first, last, day = period.first, period.last, timedelta(1)
+    if unit and word in ("before", "after"):
+        reach = timedelta(_REACH.get(unit, 7))
+        return (first - reach, first) if word == "before" else (last, last + reach)
+    if word == "before":
+        return date.min, first - day
+    if word == "until":
+        return date.min, last
+    if word in ("after", "since"):
+        return (last + day if word == "after" else first), max(today, last + day)
+    return (last, last) if word == "as of" else (first, last)

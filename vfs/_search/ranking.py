@@ -84,6 +84,10 @@ class Ranking:
         prior *= np.where(self._speakers.by_another, tuning.other_speaker, 1)
         if self._question.asks_when:
             prior *= np.where(timing.gives_a_time(corpus), tuning.gives_a_time, 1)
+        if not self._question.periods:  # or it is the past that is wanted
+            today = self._question.today
+            prior *= 1 - tuning.most_fading * (1 - timing.freshness(corpus, today))
+            prior *= np.where(timing.is_superseded(corpus, today), tuning.superseded, 1)
         scaled: Scores = (prior * corpus.live / prior[corpus.live].max()).astype(np.float32)
         return scaled
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from vfs._base import clock, paths
 from vfs._base.limits import MAX_PATTERN_CHARS
+from vfs._cards import ageing
 from vfs._context.snapshot import heads_of
 from vfs._files.draft import visible
 from vfs._files.mounts import Mounted
@@ -37,6 +38,8 @@ def search(
 ) -> list[Hit]:
     """`skip` picks transcripts to leave out."""
     _check(query, limit, now)
+    if paths.is_at_or_inside(top, "/scratch") and settings.has_scratch:
+        raise InvalidInputError("Search does not cover /scratch. Use grep there.")
     if top != paths.ROOT and not visible(MountedTree(settings.mounts), settings.rules).stat(top):
         raise not_found(top)
     if not any(map(str.isalnum, query)):
@@ -90,12 +93,16 @@ def _hits(settings: Settings, corpus: Corpus, ranking: Ranking, limit: int) -> l
                     path=place.path,
                     line=passage.line,
                     text=passage.text,
-                    date=passage.said.date() if passage.said else document.day or written.date(),
+                    date=document.day_of(passage) or written.date(),
                     why=ranking.why(number),
                     score=round(score, 6),
                     version=place.file.version,
                     speaker=passage.speaker,
                     message_id=passage.message_id,
+                    superseded_on=passage.held.until if passage.held else None,
+                    stale_since=ageing.stale_since(
+                        settings, place.path, place.file.at, document.card
+                    ),
                 )
             )
     return hits

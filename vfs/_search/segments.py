@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 
 from vfs._search import terms
 from vfs._search.passages import Document, Passage
-from vfs._text import dates
 from vfs.formats._links import Link, links_in, name_of
 from vfs.store import Entry
 
@@ -34,6 +33,10 @@ PASSAGE = np.dtype(
         ("length", "<i4"),  # in words
         ("day", "<i4"),  # the ordinal of the day when it was said, or 0
         ("is_question", "?"),
+        ("half_life", "<i4"),  # of a card, in days, or 0
+        ("fresh", "<i4"),  # the day from which that counts
+        ("since", "<i4"),  # of a state's value: the day that it began, or 0,
+        ("until", "<i4"),  # and the first on which it no longer held
         ("digest", "<u8", 2),  # of what a model is given to embed
     ]
 )
@@ -117,6 +120,14 @@ def digest(passage: Passage) -> tuple[int, int]:
     return divmod(int.from_bytes(hashed.digest()), 2**64)
 
 
+def _of_card(passage: Passage, document: Document) -> tuple[int, int, int, int]:
+    card, held = document.card, passage.held
+    if card is None or card.day is None:
+        return 0, 0, 0, 0
+    span = (held.since.toordinal(), (held.until or date.max).toordinal()) if held else (0, 0)
+    return card.half_life, card.day.toordinal(), *span
+
+
 class Builder:
     def __init__(self) -> None:
         self.files: list[File] = []
@@ -136,9 +147,7 @@ class Builder:
             own_links = dict.fromkeys(links_in(passage.text))
             links |= own_links
             tokens = [*shared, *labels, *(terms.LINK + link.name for link in own_links)]
-            self._add_passage(
-                passage, tokens, passage.said.date() if passage.said else document.day
-            )
+            self._add_passage(passage, tokens, document)
             labels = []  # a file is found by them at its first passage
         self.size += len(entry.content)
         kept = list(links)[:_MOST_LINKS]
@@ -146,7 +155,8 @@ class Builder:
             File(entry.path, entry.version, entry.at, entry.size, kept, [*document.tags])
         )
 
-    def _add_passage(self, passage: Passage, tokens: list[str], day: date | None) -> None:
+    def _add_passage(self, passage: Passage, tokens: list[str], document: Document) -> None:
+        day = document.day_of(passage)
         text = indexed_text(passage)
         if passage.said:
             tokens += (terms.SPEAKER + word for word in terms.question_words(passage.about))
@@ -155,12 +165,20 @@ class Builder:
         self._tokens.extend(map(self._numbers.__getitem__, tokens))
         self._token_counts.append(len(tokens))
         number = len(self._passages)
-        for period in dates.find(passage.text, day or date(2000, 12, 31))[:_MOST_MENTIONS]:
-            if day or not period.is_relative:
-                self._mentions.append((number, period.first.toordinal(), period.last.toordinal()))
+        for first, last in document.periods_of(passage)[:_MOST_MENTIONS]:
+            self._mentions.append((number, first.toordinal(), last.toordinal()))
         is_question = passage.text.endswith(("?", "？"))
         ordinal = day.toordinal() if day else 0
-        self._passages.append((len(self.files), len(words), ordinal, is_question, digest(passage)))
+        self._passages.append(
+            (
+                len(self.files),
+                len(words),
+                ordinal,
+                is_question,
+                *_of_card(passage, document),
+                digest(passage),
+            )
+        )
 
     def build(self) -> Segment:
         written = list(self._numbers)

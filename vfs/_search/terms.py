@@ -12,7 +12,8 @@ from vfs._text.scripts import HAN, fold
 GRAM, TAG, NAME, LINK, SPEAKER = "~", "#", "@", ">", ":"
 
 _UNSPACED = HAN + "\u3040-\u30ff\uac00-\ud7af\u0e00-\u0e7f"  # with kana, hangul and Thai
-_WORD = re.compile(rf"[^\W_{_UNSPACED}]{{1,64}}(?:\+\+|#(?!\w))?")
+_VOWEL_SIGNS = "\u0900-\u0963\u0981-\u0dff"  # of Indic scripts, which \w leaves out
+_WORD = re.compile(rf"(?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}]){{1,64}}(?:\+\+|#(?!\w))?")
 _ASCII_WORD = re.compile(r"[a-z0-9]{1,64}(?:\+\+|#(?!\w))?")
 _RUN = re.compile(f"[{_UNSPACED}]+")
 

@@ -5,11 +5,11 @@ from datetime import date, datetime, time, timedelta, tzinfo
 import numpy as np
 
 from vfs._base import clock
-from vfs._search.corpus import Corpus, Flags
+from vfs._search.corpus import Corpus, Flags, Scores
 
 # People tell of a thing in the days after it.
 _DAYS_TO_TELL = 3
-_EARLIEST = date(1970, 1, 2)
+_EARLIEST, _LATEST = date(1970, 1, 2), date(9000, 1, 1)
 
 
 def fits(
@@ -21,7 +21,10 @@ def fits(
         if date.min < first < last
         else f"{'' if first == last else 'up to '}{last}"
     )
+    since, until = corpus.column("since"), corpus.column("until")
+    held = (since <= last.toordinal()) & (until > first.toordinal()) & corpus.live
     return [
+        (held, 1.3, f"true during {span}"),
         (_speaks_of(corpus, first, last), 1.2, f"speaks of {span}"),
         (_said_in(corpus, first, last, zone), 1.0, f"dated {span}"),
         (_said_just_after(corpus, last), 0.6, f"said just after {span}"),
@@ -31,8 +34,8 @@ def fits(
 def _said_in(corpus: Corpus, first: date, last: date, zone: tzinfo | None) -> Flags:
     """A passage with no date of its own goes by when its file was last written."""
     start, end = (
-        clock.to_micros(datetime.combine(max(day, _EARLIEST), time()), zone)
-        for day in (first, last + timedelta(1))
+        clock.to_micros(datetime.combine(min(max(day, _EARLIEST), _LATEST), time()), zone)
+        for day in (first, min(last, _LATEST) + timedelta(1))
     )
     written = (corpus.changed_at >= start) & (corpus.changed_at < end)
     said = (corpus.day >= first.toordinal()) & (corpus.day <= last.toordinal())
@@ -58,3 +61,17 @@ def gives_a_time(corpus: Corpus) -> Flags:
     found = np.zeros(corpus.size, bool)
     found[corpus.mentions["passage"]] = True
     return found
+
+
+def freshness(corpus: Corpus, today: date) -> Scores:
+    """From 1, halving with each of a card's half-lives. Other text does not fade."""
+    half_life, age = corpus.column("half_life"), today.toordinal() - corpus.column("fresh")
+    found = np.ones(corpus.size, np.float32)
+    cards = np.flatnonzero(half_life)
+    found[cards] = 0.5 ** (np.maximum(age[cards], 0) / half_life[cards])
+    return found
+
+
+def is_superseded(corpus: Corpus, today: date) -> Flags:
+    until = corpus.column("until")
+    return (until > 0) & (until <= today.toordinal())

@@ -33,12 +33,15 @@ class Tuning:
     other_speaker: float = 0.72  # when the question names a speaker
     gives_a_time: float = 1.4  # when the question asks for one
     fullness: float = 0.1  # the power of its length
+    superseded: float = 0.6
+    most_fading: float = 0.6  # the share that a card loses over many half-lives
     time_alone: float = 0.5  # when it only falls in the period, against 1 for the best match
 
     # A search finds nothing unless some passage covers this much of the question, by rarity,
     least_coverage: float = 0.26
     time_coverage: float = 0.2  # towards which being in the period counts this much,
     least_cosine: float = 0.35  # or is this close in meaning.
+    lone_word: float = 0.6  # a factor on coverage, where a file has only one of several words
     # A route keeps only what scores this share of its best.
     least_share: float = 0.2
     least_cosine_share: float = 0.4

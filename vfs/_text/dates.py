@@ -3,6 +3,7 @@
 import calendar
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -18,6 +19,16 @@ class Period(NamedTuple):
     end: int
     is_relative: bool  # it means something else on another day
     doubt: str = ""
+
+    def next_time(self) -> "Period | None":
+        """The same phrase taken to mean the future, if it names no year or no week."""
+        with suppress(ValueError, OverflowError):
+            if self.doubt == _NO_YEAR:
+                first, last = (day.replace(year=day.year + 1) for day in self[:2])
+                return self._replace(first=first, last=last)
+            if self.doubt == _NO_WEEK:
+                return self._replace(first=self.first + timedelta(7), last=self.last + timedelta(7))
+        return None
 
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
@@ -64,6 +75,7 @@ _PARTS = {
     "count": r"(?:\d{1,3}|a couple of|a couple|a few|few|several|an?|" + "|".join(_NUMBERS) + ")",
     "han": r"(?:\d{1,2}|[一二两兩三四五六七八九十]{1,3})",
     "zhou": "(?:[周週]|星期|礼拜|禮拜)",
+    "in": r"(?:(?<=\bin )|(?<=end of )|(?<=during )|(?<=since )|(?<=before )|(?<=after ))",
     "ge": "[个個]?",
 }
 _Read = Callable[[re.Match[str], date], "_Reading"]
@@ -71,8 +83,9 @@ _RULES: list[tuple[re.Pattern[str], _Read]] = []
 
 #: Text with none of this names no date. Far quicker to test than the rules.
 HINT = re.compile(
-    r"(?:19|20|21)\d\d|day|night|week|month|year|this |jan|feb|mar|apr|may|jun|jul|aug|sep|oct"
-    r"|nov|dec|spring|summer|autumn|fall|winter|tomorrow|[天日晚早周週月年]|星期|礼拜|禮拜"
+    r"(?:19|20|21)\d\d|day|night|week|month|year|this |jan|feb|mar|apr|may|jun|jul|aug|sep"
+    r"|oct|nov|dec| ago|quarter|spring|summer|autumn|fall|winter|tomorrow"
+    r"|[天日晚早周週月年]|星期|礼拜|禮拜"
 )
 
 
@@ -93,9 +106,20 @@ def find(text: str, today: date) -> list[Period]:
         return []
     found: list[Period] = []
     for period in sorted(_candidates(lowered, today), key=lambda p: (p.start, -p.end)):
-        if not found or period.start >= found[-1].end:
+        is_verb = text[period.end - 4 : period.end + 1] == " may " and text[period.start].isdigit()
+        if not is_verb and (not found or period.start >= found[-1].end):
             found.append(period)
     return list(_joined(found, lowered))
+
+
+def is_pinned(text: str, period: Period) -> bool:
+    """Whether the day that it means is written after it."""
+    return re.match(r" ?[(（]\d{4}-", text[period.end :]) is not None
+
+
+def is_shifted(around: str) -> bool:
+    """Whether the words around a date make it mean some other day."""
+    return re.search(r"\b(?:before|after|prior|following|or)\b|[前后後或]", around) is not None
 
 
 def _candidates(text: str, today: date) -> Iterator[Period]:
@@ -117,6 +141,8 @@ def _joined(found: list[Period], text: str) -> Iterator[Period]:
         is_between = joint == "and" and text[: one.start].rstrip().endswith("between")
         if is_between or joint in ("to", "until", "through", "-", "–", "到", "至"):
             other = found[0]
+            if other.last < one.first:
+                other = other.next_time() or other
             if one.doubt == _NO_YEAR and not other.is_relative:  # as in "3 May to 9 June 2024"
                 one = find(text[one.start : one.end], other.last)[0]._replace(
                     start=one.start, is_relative=False, doubt=""
@@ -137,6 +163,7 @@ def _rule(template: str) -> Callable[[_Read], _Read]:
 
 
 _NO_YEAR = "it has no year"
+_NO_WEEK = "it could be any week's"
 
 
 def _number(text: str) -> int:
@@ -240,10 +267,33 @@ def _part_of_month(m: re.Match[str], today: date) -> _Reading:
 # Without a year or a word such as "in", "may" and "march" are more often verbs.
 @_rule(
     r"(<month>)(?: of|,)? (<year>)"
-    r"|(?:(?<=\bin )|(?<=\bof )|(?<=during )|(?<=since )|(?<=from )|(?<=until )|(?<=between ))(<month>)"
+    r"|(?:<in>|(?<=until )|(?<=as of ))(<month>)"
 )
 def _whole_month(m: re.Match[str], today: date) -> _Reading:
     return _in_year(m[2], today, lambda year: _months(year, _month_of(m[1] or m[3])))
+
+
+@_rule(r"(?:from|between) (<month>) (?:to|and|until) (<month>)(?! <day>)(?: (<year>))?")
+def _run_of_months(m: re.Match[str], today: date) -> _Reading:
+    first, last = _month_of(m[1]), _month_of(m[2])
+    count, earlier = (last - first) % 12 + 1, bool(m[3]) and last < first
+    return _in_year(m[3], today, lambda year: _months(year - earlier, first, count))
+
+
+@_rule(r"(last|this|next) quarter")
+def _quarter(m: re.Match[str], today: date) -> _Reading:
+    return _Reading(_months(today.year, (today.month - 1) // 3 * 3 + 1 + 3 * _STEPS[m[1]], 3))
+
+
+@_rule(r"<count> (?:minute|hour)s? ago")
+def _earlier_today(m: re.Match[str], today: date) -> _Reading:
+    return _Reading((today, today))
+
+
+@_rule(r"<zhou>([一二三四五六日天])(?![起些下直])")
+def _chinese_weekday(m: re.Match[str], today: date) -> _Reading:
+    back = (today.weekday() + 1 - _HAN_DIGITS.get(m[1], 7)) % 7
+    return _Reading(_stepped("day", -back, today), True, _NO_WEEK)
 
 
 @_rule(r"(<season>)(?: of)? (<year>)|(?:in|during|over) the (<season>)(?! of| \d)")
@@ -251,7 +301,7 @@ def _season(m: re.Match[str], today: date) -> _Reading:
     return _in_year(m[2], today, lambda year: _months(year, _SEASONS[m[1] or m[3]], 3))
 
 
-@_rule(r"(?:(?<=\bin )|(?<=\bof )|(?<=during )|(?<=since ))(<year>)|(<year>) ?年|^(<year>)$")
+@_rule(r"<in>(<year>)|(<year>) ?年|^(<year>)$")
 def _whole_year(m: re.Match[str], today: date) -> _Reading:
     return _Reading(_months(int(m[1] or m[2] or m[3]), 1, 12), False)
 
@@ -286,12 +336,12 @@ def _weekday(m: re.Match[str], today: date) -> _Reading:
         doubt = "it could be this week's or next week's" * (m[1] == "next" and ahead > 0)
         return _Reading(_stepped("day", ahead % 7 or 7, today), True, doubt)
     back = -ahead % 7 or (7 if m[1] else 0)
-    return _Reading(_stepped("day", -back, today), True, "" if m[1] else "it could be any week's")
+    return _Reading(_stepped("day", -back, today), True, "" if m[1] else _NO_WEEK)
 
 
 @_rule(
     r"(<count>) (day|weekend|week|month|year)s? (?:ago|back)"
-    r"|(<han>|[几幾])<ge>(天|<zhou>|月|年)[以之]?前"
+    r"|(<han>|[几幾])<ge>(天|<zhou>|(?<=[个個])月|年)[以之]?前"
 )
 def _ago(m: re.Match[str], today: date) -> _Reading:
     count, unit = m[1] or m[3], m[2] or _UNITS.get(m[4], "week")
@@ -303,7 +353,8 @@ def _ago(m: re.Match[str], today: date) -> _Reading:
 
 
 @_rule(
-    r"(?:past|last) (<count>) (day|week|month|year)s|past ()(week|month|year)(?![a-z])"
+    r"(?:past|last) (<count>) (day|week|month|year)s|(?:past|the last) ()"
+    r"(week|month|year)(?! of)(?![a-z])"
     r"|(?:过去|過去|最近)(<han>)<ge>(天|<zhou>|月|年)"
 )
 def _recent(m: re.Match[str], today: date) -> _Reading:

@@ -9,11 +9,12 @@ from typing import Literal, cast
 from vfs._base.globs import compile_glob
 from vfs._text import lines
 from vfs.errors import ConfigurationError
+from vfs.formats._cards import read_card
 from vfs.formats._documents import read_skill, read_subagent
 from vfs.formats._problems import Findings, Problem, errors_in
 from vfs.formats._tools import read_tools
 
-Kind = Literal["tools", "skill", "subagent", "instructions", "json"]
+Kind = Literal["tools", "skill", "subagent", "instructions", "card", "json"]
 
 #: Given a path and its content, says what is wrong. Text, or a `ValueError`, is an error.
 Check = Callable[[str, bytes], str | Problem | Iterable[str | Problem] | None]
@@ -23,6 +24,7 @@ _KINDS = re.compile(
       | (?P<skill>        (?:/subagents/[^/]+)? /skills/ (?:.+/)? skill\.md )
       | (?P<subagent>     /subagents/ (?: [^/]+/agents | (?!(?:readme|index|agents)\.) [^/]+ )\.md )
       | (?P<instructions> /agents\.md )
+      | (?P<card>         /cards/ (?:state|events|knowledge) / .+ \.md )
       | (?P<json>         .*\.json )""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -41,6 +43,8 @@ def check_kind(kind: Kind | None, path: str, content: bytes, *, strict: bool) ->
         return read_skill(path, content, strict=strict).problems
     if kind == "subagent":
         return read_subagent(path, content, strict=strict).problems
+    if kind == "card":
+        return read_card(path, content).problems
     findings = Findings(path)
     if kind == "instructions":
         findings.reading(lambda: findings.text_of(content))

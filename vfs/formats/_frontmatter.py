@@ -50,9 +50,15 @@ class Frontmatter:
         return "; ".join(self.texts(key))
 
 
+def _as_text(content: bytes) -> str:
+    """What is UTF-8 but for its last bytes was only cut short, and is not another encoding."""
+    is_cut = any(lines.is_utf8(content[: len(content) - cut]) for cut in range(4))
+    return lines.decode(content) if is_cut else lines.to_utf8(content).decode()
+
+
 def read_leniently(content: bytes) -> Frontmatter:
     """For files that need no frontmatter: one that cannot be read is part of the body."""
-    text = "" if lines.is_binary(content) else lines.unify(lines.decode(content))
+    text = "" if lines.is_binary(content) else lines.unify(_as_text(content))
     try:
         return read(text, Findings(""), "")
     except UnreadableError:
@@ -188,5 +194,7 @@ def _unquoted(value: object, key: object = None) -> object:
         return {name: _unquoted(item, name) for name, item in value.items()}
     if isinstance(value, list) and key != "args":
         return [_unquoted(item) for item in value]
-    is_bare = isinstance(value, str) and re.fullmatch(r"true|false|(0|[1-9]\d*)(\.\d+)?", value)
+    is_bare = isinstance(value, str) and re.fullmatch(
+        r"true|false|\d{4}-\d\d-\d\d|(0|[1-9]\d*)(\.\d+)?", value
+    )
     return _Unquoted(value) if is_bare else value

@@ -16,6 +16,13 @@ _WELL_KNOWN = re.compile(
 )
 _KEY = r"(?i:token|secret|password|passwd|(?:api|access|secret|private)[_-]?key)"
 _STAND_IN = re.compile(r"\$\{|\$[A-Z_]+$|\{\{|<.*>$|\[secret\]|(?i:your[_ -])")
+_EXAMPLE = re.compile(
+    r"(?i)example|sample|dummy|fake|test|your|xxx|\.\.\.|123|abc|passw|secret|changeme"
+)
+# Text with none of these is passed over, which is far quicker than the patterns.
+_SIGNS = """sk- k_live k_test ghp_ gho_ ghu_ ghs_ ghr_ github_pat glpat
+    xox akia asia aiza hf_ npm_ vfs_ lsv2 pypi- eyj -----begin""".split()
+_LEAD_INS = ":// bearer basic token secret passw key".split()
 # Each of these is a lead-in, which stays, and a value.
 _ANNOUNCED = re.compile(
     r"(://[^/:@\s]{0,200}:)([^/@\s]{1,500})(?=@)"
@@ -54,6 +61,31 @@ def mask(text: str) -> str:
         )
 
     return _ANNOUNCED.sub(keep_lead_in, _WELL_KNOWN.sub(MASK, text))
+
+
+def likely_secrets(text: str) -> list[int]:
+    """Where they start. Stricter than `mask`, since a false alarm costs a person's time."""
+    lowered = text.lower()
+    found = [*_WELL_KNOWN.finditer(text)] if any(sign in lowered for sign in _SIGNS) else []
+    starts = [match.start() for match in found if not re.search(r"(?i)example|xxx|your", match[0])]
+    values = []
+    for match in _ANNOUNCED.finditer(text) if any(sign in lowered for sign in _LEAD_INS) else ():
+        value = match[match.lastindex or 0]
+        if (
+            len(value) >= 8
+            and re.search(r"\d", value)
+            and re.search(r"[A-Za-z]", value)
+            and not re.search(r"[\s(\[]", value)
+        ):
+            values.append((match.start(), value))
+    return sorted(
+        starts
+        + [
+            start
+            for start, value in values
+            if not _STAND_IN.match(value) and not _EXAMPLE.search(value)
+        ]
+    )
 
 
 def _is_literal(value: str) -> bool:

@@ -1,0 +1,1 @@
+"""Having a model of the user's choice propose changes to memory."""

@@ -1,0 +1,69 @@
+"""Reading the model's answer."""
+
+import json
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from vfs.errors import InvalidInputError
+
+TOOLS = ("write", "edit", "append", "move", "delete", "save_card")
+
+_MOST_CHANGES = 50
+
+
+class Change(NamedTuple):
+    tool: str
+    arguments: dict[str, Any]
+    reason: str
+    sources: list[str]
+
+
+class Answer(NamedTuple):
+    to_read: list[str]
+    changes: list[Change]
+
+
+def parse(reply: str, conversations: Collection[str]) -> Answer:
+    """Raises with what the model must put right."""
+    found = _object_in(reply)
+    if to_read := found.get("read"):
+        if not isinstance(to_read, list) or not all(isinstance(path, str) for path in to_read):
+            raise InvalidInputError("read must be a list of paths.")
+        return Answer(to_read, [])
+    if not isinstance(changes := found.get("changes"), list) or len(changes) > _MOST_CHANGES:
+        raise InvalidInputError(f"changes must be a list of at most {_MOST_CHANGES}.")
+    return Answer([], [_change(n, one, conversations) for n, one in enumerate(changes, start=1)])
+
+
+def _object_in(reply: str) -> dict[str, Any]:
+    """Models often put a sentence or a code fence around it."""
+    problem, start = "there is no {", reply.find("{")
+    for attempt in range(20):
+        if start < 0:
+            break
+        try:
+            found = json.JSONDecoder(strict=False).raw_decode(reply, start)[0]
+            if found.keys() & {"read", "changes"}:
+                return dict(found)
+            problem = problem if attempt else "it has neither changes nor read"
+        except (ValueError, RecursionError) as error:
+            problem = problem if attempt else str(error)
+        start = reply.find("{", start + 1)
+    raise InvalidInputError(f"That is not the JSON object asked for: {problem}.")
+
+
+def _change(number: int, given: object, conversations: Collection[str]) -> Change:
+    arguments = dict(given) if isinstance(given, dict) else {}
+    tool, reason, sources = (arguments.pop(key, None) for key in ("tool", "reason", "sources"))
+    if tool not in TOOLS:
+        raise InvalidInputError(f"Change {number} needs a tool: one of {', '.join(TOOLS)}.")
+    if not isinstance(reason, str) or not reason.strip():
+        raise InvalidInputError(f"Change {number} needs a reason.")
+    if len(conversations) <= 1:
+        return Change(tool, arguments, reason, list(conversations))
+    cited = [str(source) for source in sources] if isinstance(sources, list) else []
+    if not cited or not set(cited) <= set(conversations):
+        raise InvalidInputError(
+            f"Change {number} needs sources, from among {json.dumps([*conversations])}."
+        )
+    return Change(tool, arguments, reason, cited)

@@ -1,0 +1,115 @@
+"""Reading one workspace's new conversations in batches, for one of its mounts."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from vfs import Workspace
+from vfs._base import clock, paths
+from vfs._base.ids import digest, from_segment
+from vfs._base.paths import PathLike
+from vfs._context import tokens
+from vfs._conversations import archive, transcript
+from vfs._files.draft import visible
+from vfs._files.finding import read_files
+from vfs._files.mounts import Mounted
+from vfs.agent_tools import _prompting
+from vfs.agent_tools._reflection.applying import Reflection
+from vfs.agent_tools._reflection.cursor import Cursor, Progress
+from vfs.agent_tools._reflection.dialogue import Dialogue, TakenOverError, Task, quoted
+from vfs.agent_tools._reflection.models import LEAST_REPLY, Meter
+from vfs.agent_tools._toolkit import Toolkit
+
+BATCH_TOKENS = 24_000
+_EARLIER_TURNS = 4
+_READ_BEFORE = "\n[The turns above were reviewed before. Those below are new.]\n"
+
+
+@dataclass
+class Consolidation:
+    workspace: Workspace
+    target: Mounted
+    meter: Meter
+    prompts: PathLike | None
+    idle_since: int
+    dry_run: bool
+
+    def run(self, done: Reflection) -> None:
+        """Adds to `done` as it goes, so that an error loses no part of the report."""
+        today = clock.local_now(self.workspace._settings.timezone).date()
+        toolkit = Toolkit(self.workspace, f"consolidate-{today}")
+        progress = None
+        while True:
+            cursor = Cursor(self.target, toolkit._view.session.author())
+            task = self._task(cursor)
+            room = (
+                self.meter.left
+                - 2 * LEAST_REPLY
+                - tokens.estimate(self._dialogue(toolkit, task).prompt())
+            )
+            start = progress if self.dry_run and progress is not None else cursor.progress
+            task.conversations, progress = self._batch(start, min(room, BATCH_TOKENS))
+            if not task.conversations:
+                return
+            if cursor.is_taken:
+                raise TakenOverError
+            task.along = None if self.dry_run else partial(cursor.advance_with, progress=progress)
+            try:
+                result = self._dialogue(toolkit, task).run(dry_run=self.dry_run)
+                if not self.dry_run:
+                    cursor.advance(progress)
+            finally:
+                cursor.release()
+            result.conversations = list(task.conversations)
+            done.add(result)
+
+    def _dialogue(self, toolkit: Toolkit, task: Task) -> Dialogue:
+        return Dialogue(toolkit, self.meter, self.prompts, task)
+
+    def _task(self, cursor: Cursor) -> Task:
+        mounts, target = self.workspace._settings.mounts, self.target
+        instructions = paths.prefix(target.path) + "AGENTS.md"
+        limits = "Change only files under /user."
+        if target.path == paths.ROOT:
+            limits = (
+                "Change nothing under /user or /org. Every user reads what you write here, so keep "
+                "only what holds for all of them, and nothing private. A card needs shared set."
+            )
+        return Task(
+            _prompting.load(self.prompts)["consolidate.md"],
+            lambda path: mounts.find(path) == target,
+            limits,
+            instructions,
+            files=[instructions],
+            before_each_call=(lambda: None) if self.dry_run else cursor.hold,
+        )
+
+    def _batch(self, start: Progress, room: int) -> tuple[dict[str, str], Progress]:
+        """New turns by conversation, oldest first and at least one, and the cursor after them."""
+        session = self.workspace._session
+        tree = visible(session.committed, session.settings.rules)
+        groups = archive.by_conversation(tree.scan(archive.FOLDER, recursive=True))
+        kept = {digest(file.path) for files in groups.values() for file in files}
+        progress, texts = {key: its for key, its in start.items() if key in kept}, dict[str, str]()
+        for name, files in sorted(groups.items(), key=lambda group: max(f.at for f in group[1])):
+            if max(file.at for file in files) > self.idle_since:
+                continue
+            unread = [f.path for f in files if progress.get(digest(f.path), (0, 0))[0] != f.at]
+            for file in read_files(tree, unread):
+                id = from_segment(name) or transcript.conversation_in(file.content) or name
+                turns = [quoted(turn.message) for turn in transcript.parse(file.content)]
+                read = progress.get(key := digest(file.path), (0, 0))[1]
+                lead_in = "".join(
+                    turns[max(0, read - _EARLIER_TURNS) : read]
+                ) + _READ_BEFORE * bool(read)
+                count = tokens.fitting(turns[read:], room - tokens.estimate(lead_in + id) - 10)
+                count = count or min(len(turns[read:]), not texts)
+                is_whole = read + count >= len(turns)
+                progress[key] = (file.at if is_whole else 0, read + count)
+                if count:
+                    texts[id] = texts.get(id, "") + (
+                        text := lead_in + "".join(turns[read : read + count])
+                    )
+                    room -= tokens.estimate(text + id) + 10
+                if not is_whole:
+                    return texts, progress
+        return texts, progress

@@ -1,0 +1,148 @@
+"""One reflection: showing the model memory and its task, and having it repair a bad answer."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from string import Template
+from typing import Any
+
+from vfs import Message
+from vfs._base import paths
+from vfs._base.paths import PathLike
+from vfs._context import building
+from vfs._conversations import transcript
+from vfs._files.session import Plan
+from vfs._text import lines
+from vfs.agent_tools import _prompting
+from vfs.agent_tools._reflection import answers, applying
+from vfs.agent_tools._reflection.applying import Reflection
+from vfs.agent_tools._reflection.models import Meter
+from vfs.agent_tools._toolkit import HOST_ERRORS, Toolkit
+from vfs.errors import InvalidInputError, LimitError, ModelError, VfsError
+from vfs.store import Entry
+
+MOST_REPAIRS = 2
+_MOST_READ_ROUNDS = 2
+_MOST_READ_AT_ONCE = 10
+_LONGEST_FILE = 60_000
+_LONGEST_MESSAGE = 8000
+_LONGEST_ECHO = 12_000
+
+
+@dataclass
+class Task:
+    text: str
+    may_change: Callable[[str], bool]
+    limits: str  # the same, in words
+    example: str  # a path that it may change
+    conversations: Mapping[str, str] = field(default_factory=dict)  # their text, by id
+    files: Sequence[str] = ()  # to show from the start
+    along: Plan[None] | None = None
+    before_each_call: Callable[[], None] = lambda: None
+
+
+def quoted(message: Message) -> str:
+    return transcript.render(
+        replace(message, id=None, text=lines.clip(message.text, _LONGEST_MESSAGE))
+    )
+
+
+class Dialogue:
+    def __init__(
+        self, toolkit: Toolkit, meter: Meter, prompts: PathLike | None, task: Task
+    ) -> None:
+        self._toolkit, self._meter, self._task = toolkit, meter, task
+        self._prompts = prompts
+        self._files = dict.fromkeys(task.files)
+        self._aftermath = ""
+
+    def run(self, *, dry_run: bool) -> Reflection:
+        task, repairs, rounds = self._task, 0, 0
+        while True:
+            task.before_each_call()
+            reply = self._meter.ask(self.prompt())
+            try:
+                answer = answers.parse(reply, task.conversations)
+                if not answer.to_read:
+                    return applying.apply(
+                        self._toolkit,
+                        answer.changes,
+                        task.may_change,
+                        dry_run=dry_run,
+                        along=task.along,
+                    )
+                if (rounds := rounds + 1) > _MOST_READ_ROUNDS:
+                    raise InvalidInputError("No more files can be read. List the changes.")
+                self._files.update(dict.fromkeys(answer.to_read[:_MOST_READ_AT_ONCE]))
+            except (*HOST_ERRORS, TakenOverError):
+                raise
+            except VfsError as error:
+                if (repairs := repairs + 1) > MOST_REPAIRS:
+                    raise ModelError(
+                        f"The model gave no usable answer in {repairs} tries: {error}"
+                    ) from None
+                self._files.update(dict.fromkeys(filter(None, [getattr(error, "path", None)])))
+                self._aftermath = (
+                    f"# Your last answer\n\n{lines.clip(reply, _LONGEST_ECHO)}\n\n"
+                    f"It was refused: {error}\n"
+                    "The files above are as they are now. Answer again, in full."
+                )
+
+    def prompt(self) -> str:
+        """Reflecting on a file is not using it, so none of this counts as a read."""
+        task, toolkit = self._task, self._toolkit
+        settings = toolkit.workspace._settings
+        tools = "\n".join(_usage(s) for s in toolkit.schemas() if s["name"] in answers.TOOLS)
+        form = Template(_prompting.load(self._prompts)["changes.md"])
+        parts = [
+            _prompting.guidance(settings, self._prompts),
+            building.context(settings, None).text,
+            *(self._shown(path) for path in self._files),
+            *(
+                f"# Conversation {json.dumps(id, ensure_ascii=False)}\n{text}"
+                for id, text in task.conversations.items()
+            ),
+            f"# Your task\n\n{task.text}",
+            form.safe_substitute(tools=tools, limits=task.limits, example=task.example),
+            self._aftermath,
+        ]
+        return "\n\n".join(part.strip("\n") for part in parts if part)
+
+    def _shown(self, path: str) -> str:
+        session = self._toolkit._view.session
+        try:
+            file = showable(self._toolkit, path)
+        except HOST_ERRORS:
+            raise
+        except VfsError as error:
+            with suppress(VfsError):
+                session.recollection.saw(paths.normalize(path), None)
+            return f"# File {json.dumps(path)}\n\n[{error}]"
+        session.recollection.saw(file.path, file)
+        text = lines.decode(file.content)
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        return f"# File {file.path}\n\n{fence}\n{text.removesuffix(chr(10))}\n{fence}"
+
+
+def showable(toolkit: Toolkit, path: str) -> Entry:
+    file = toolkit._view.session.view().file(paths.normalize(path))
+    if lines.is_binary(file.content) or file.size > _LONGEST_FILE:
+        raise LimitError(f"{path} is not text of at most {_LONGEST_FILE:,} bytes. Split it.")
+    return file
+
+
+class TakenOverError(VfsError):
+    """Another worker now has this work."""
+
+
+def _usage(schema: Mapping[str, Any]) -> str:
+    given = schema["input_schema"]
+    arguments = (
+        f"\n  - {name}{'?' * (name not in given['required'])}"
+        f"{''.join(f' [{choice}]' for choice in about.get('enum', ()))}: {about['description']}"
+        for name, about in given["properties"].items()
+        if name != "reason"
+    )
+    return f"- {schema['name']}: {schema['description']}{''.join(arguments)}"

@@ -1,0 +1,114 @@
+"""Have a model update memory. Its changes go through the same checks and approval as an agent's."""
+
+import uuid
+from collections.abc import Iterable
+from datetime import timedelta
+from string import Template
+
+from vfs import Workspace
+from vfs._base import clock, paths
+from vfs._base.ids import Id, as_id
+from vfs._base.paths import PathLike
+from vfs._context import tokens
+from vfs.agent_tools import _prompting
+from vfs.agent_tools._reflection.applying import Reflection
+from vfs.agent_tools._reflection.consolidating import BATCH_TOKENS, Consolidation
+from vfs.agent_tools._reflection.dialogue import Dialogue, TakenOverError, Task, quoted, showable
+from vfs.agent_tools._reflection.models import CapReachedError, Meter, Model
+from vfs.agent_tools._toolkit import Toolkit
+from vfs.errors import ModelError, NotFoundError
+
+__all__ = ["Reflection", "compact", "consolidate", "remember"]
+
+
+def remember(
+    workspace: Workspace,
+    conversation: Id,
+    model: Model,
+    *,
+    max_tokens: int | None = None,
+    dry_run: bool = False,
+    prompts: PathLike | None = None,
+) -> Reflection:
+    """Update memory with what one conversation taught."""
+    id = as_id(conversation, "conversation")
+    if not (turns := [quoted(message) for message in workspace.conversations.messages(id)]):
+        raise NotFoundError(f"Nothing is recorded of {id!r}. Check the agent and the user.")
+    meter, done = Meter(model, max_tokens), Reflection(conversations=[id])
+    mounts = workspace._settings.mounts
+    instructions = ["/AGENTS.md", *["/user/AGENTS.md"] * bool(mounts.find("/user"))]
+    while turns:
+        count = max(1, tokens.fitting(turns, BATCH_TOKENS))
+        task = Task(
+            _prompting.load(prompts)["remember.md"],
+            lambda path: mounts.find(path) is not None,
+            "",
+            instructions[-1],
+            {id: "".join(turns[:count])},
+            instructions,
+        )
+        done.add(Dialogue(Toolkit(workspace, id), meter, prompts, task).run(dry_run=dry_run))
+        del turns[:count]
+    return _finished(workspace, done, meter)
+
+
+def compact(
+    workspace: Workspace,
+    path: PathLike,
+    model: Model,
+    *,
+    max_tokens: int | None = None,
+    dry_run: bool = False,
+    prompts: PathLike | None = None,
+) -> Reflection:
+    """Rewrite one file as general rules."""
+    path, meter = paths.normalize(path), Meter(model, max_tokens)
+    toolkit = Toolkit(workspace, f"compact-{uuid.uuid4().hex[:8]}")
+    # So that no token is spent on what could not be done.
+    showable(toolkit, path)
+    toolkit._view.session.draft().check_change(path)
+    text = Template(_prompting.load(prompts)["compact.md"]).safe_substitute(path=path)
+    task = Task(text, path.__eq__, "Here there are none. Give one write.", path, files=[path])
+    return _finished(workspace, Dialogue(toolkit, meter, prompts, task).run(dry_run=dry_run), meter)
+
+
+def consolidate(
+    workspaces: Workspace | Iterable[Workspace],
+    model: Model,
+    *,
+    max_tokens: int | None = 200_000,
+    dry_run: bool = False,
+    shared: bool = False,
+    idle: timedelta = timedelta(0),
+    prompts: PathLike | None = None,
+) -> Reflection:
+    """Propose changes from the conversations that are new, and have been quiet for `idle`.
+
+    A user's conversations teach only `/user`, unless `shared` lets them teach `/` as well.
+    """
+    meter, done = Meter(model, max_tokens), Reflection()
+    for workspace in [workspaces] if isinstance(workspaces, Workspace) else workspaces:
+        points = ["/user", *[paths.ROOT] * shared] if workspace.user else [paths.ROOT]
+        own, owner = (
+            Reflection(),
+            f"{workspace.org}/{workspace.agent}/{workspace.user or '(no user)'}",
+        )
+        try:
+            for mount in filter(None, map(workspace._settings.mounts.find, points)):
+                Consolidation(workspace, mount, meter, prompts, clock.ago(idle), dry_run).run(own)
+        except TakenOverError:
+            pass
+        except (ModelError, CapReachedError) as error:
+            own.problems.append(f"{owner}: {error}")
+        done.add(_finished(workspace, own, None))
+    done.tokens = meter.spent
+    return done
+
+
+def _finished(workspace: Workspace, done: Reflection, meter: Meter | None) -> Reflection:
+    """A later batch's proposal takes in an earlier one's if they touch one file."""
+    if len(done.proposal_ids) > 1:
+        statuses = {id: workspace.review.get(id).status for id in done.proposal_ids}
+        done.proposal_ids = [id for id, status in statuses.items() if status != "superseded"]
+    done.tokens = meter.spent if meter else 0
+    return done

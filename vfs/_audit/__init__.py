@@ -1,0 +1,1 @@
+"""What is in memory, what is stale or unused, and what may be wrong. It uses no model."""

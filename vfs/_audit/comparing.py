@@ -1,0 +1,120 @@
+"""Findings that take more than one file: broken links, near-duplicates and keys that look alike."""
+
+import heapq
+import re
+import zlib
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+
+from vfs._audit.report import Finding
+from vfs._base import paths
+from vfs._cards import keys
+from vfs._files.mounts import MountTable
+from vfs.formats._cards import Card
+from vfs.formats._links import Link, links_in, name_of, outside_code, slug
+
+_MOST_LISTED = 3
+_PLACEHOLDER = re.compile(r"[{}<>$*…]|\.\.\.|^[\w-]+$|^(?:\./)?path/to/")
+_INDEX_ENTRY = re.compile(r"^\s*[-*+|] +`?([\w./-]+\.md)\b")
+
+_WORD = re.compile(rb"[a-z0-9]+|[\xe0-\xef]..|[\xc0-\xdf].", re.DOTALL)
+_FEWEST_WORDS = 8
+_SKETCH = 128
+_PROBES = 12
+_MOST_COMPARED = 8  # for each probe
+_NEAR = 0.7  # of their runs of three words
+
+
+class Links:
+    def __init__(self, mounts: MountTable, existing: Collection[str]) -> None:
+        self._mounts = mounts
+        self._existing = {*existing, *mounts.fixed}
+        self._names = {name_of(path) for path in existing}
+        self._found: dict[str, list[tuple[int, Link]]] = {}
+
+    def add(self, path: str, text: str, *, is_index: bool, names: Collection[str] = ()) -> None:
+        self._names.update(map(slug, names))
+        if not is_index and "](" not in text and "[[" not in text:
+            return
+        for index, row in outside_code(text.split("\n")):
+            bare = [Link(entry, False) for entry in _INDEX_ENTRY.findall(row)] * is_index
+            self._found.setdefault(path, []).extend(
+                (index + 1, link) for link in (*links_in(row), *bare)
+            )
+
+    def findings(self) -> Iterator[Finding]:
+        for path, links in self._found.items():
+            if broken := [(line, link) for line, link in links if self._is_broken(path, link)]:
+                targets = list(dict.fromkeys(link.target for _, link in broken))
+                more = f" and {len(targets) - _MOST_LISTED} more" * (len(targets) > _MOST_LISTED)
+                detail = (
+                    f"It points to what does not exist: {', '.join(targets[:_MOST_LISTED])}{more}."
+                )
+                yield Finding("broken-link", path, detail, "Correct or remove each.", broken[0][0])
+
+    def _is_broken(self, source: str, link: Link) -> bool:
+        if link.is_wiki:
+            return (
+                link.name not in self._names
+                and link.target[:1].isalnum()
+                and "," not in link.target
+            )
+        if _PLACEHOLDER.search(link.target) or (target := link.resolve(source)) is None:
+            return False
+        mount = self._mounts.find(target)
+        return mount is not None and mount.holds_memory and target not in self._existing
+
+
+class Duplicates:
+    """Keeps only the smallest hashes of each file's runs of words, and compares those."""
+
+    def __init__(self) -> None:
+        self._sketches: dict[str, array[int]] = {}
+        self._holders: dict[int, list[str]] = defaultdict(list)
+        self._found: list[Finding] = []
+
+    def add(self, path: str, body: str) -> None:
+        words = list(map(zlib.crc32, _WORD.findall(body[: 2**18].lower().encode())))
+        if len(words) < _FEWEST_WORDS:
+            return
+        sketch = sorted(set(map(hash, zip(words, words[1:], words[2:], strict=False))))[:_SKETCH]
+        own = set(sketch)
+        shared = Counter(p for one in sketch[:_PROBES] for p in self._holders[one][:_MOST_COMPARED])
+        others = (other for other, count in shared.items() if count >= min(3, len(sketch)))
+        likeness, other = max(
+            ((_likeness(own, self._sketches[p]), p) for p in others), default=(0, "")
+        )
+        if likeness >= _NEAR:
+            detail = f"It is {'the same' if likeness == 1 else 'nearly the same'} as {other}."
+            self._found.append(Finding("duplicate", path, detail, "Merge the two, and delete one."))
+            return
+        self._sketches[path] = array("q", sketch)
+        for probe in sketch[:_PROBES]:
+            self._holders[probe].append(path)
+
+    def findings(self) -> list[Finding]:
+        return self._found
+
+
+def _likeness(own: set[int], other: "array[int]") -> float:
+    if len(shared := own.intersection(other)) < _NEAR * min(len(own), len(other)) / 2:
+        return 0.0
+    sample = heapq.nsmallest(_SKETCH, own.union(other))
+    return len(shared.intersection(sample)) / len(sample)
+
+
+def similar_keys(cards: dict[str, Card]) -> Iterator[Finding]:
+    by_folder = defaultdict(list)
+    for path in cards:
+        by_folder[paths.parent(path)].append(path)
+    for own in by_folder.values():
+        for one, other in keys.alike_pairs(
+            {path: [cards[path].name, *cards[path].aliases] for path in own}
+        ):
+            detail = (
+                f"The key {cards[other].name} looks like {cards[one].name}, "
+                "so neither supersedes the other."
+            )
+            fix = f"If they mean the same, move its values and its key, as an alias, to {one}."
+            yield Finding("similar-keys", other, detail, fix)

@@ -1,0 +1,88 @@
+"""What history shows: growth, lists that keep growing, and lines that no person approved."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date, tzinfo
+
+from vfs._audit import bloat
+from vfs._audit.report import Finding, Size
+from vfs._base import clock
+from vfs._cards.ageing import CONFIRMED
+from vfs._files.mounts import Mounted
+from vfs._files.session import AGENT_PREFIX
+from vfs._history import blame
+from vfs.store import Entry, Revision
+
+_LONG_LIST = 20  # items added one change at a time, however they start
+
+
+def growth(revisions: Sequence[tuple[str, Revision]], zone: tzinfo | None) -> list[Size]:
+    """From the changes to each path, oldest first."""
+    sizes: dict[str, int] = {}
+    days: dict[date, Size] = {}
+    total = 0
+    for path, revision in revisions:
+        total -= sizes.pop(path, 0)
+        if revision.leaves_file:
+            sizes[path] = revision.size
+            total += revision.size
+        day = clock.in_zone(clock.to_datetime(revision.at), zone).date()
+        days[day] = Size(day, len(sizes), total)
+    return list(days.values())
+
+
+def findings(
+    mount: Mounted, file: Entry, log: Sequence[Revision], *, is_heavy: bool, may_grow: bool
+) -> Iterator[Finding]:
+    """`log` is the file's changes, oldest first. Its lines are traced only if those give cause."""
+    vouched = max(
+        (r.version for r in log if r.author.reason == CONFIRMED and not _is_agents(r)), default=0
+    )
+    unseen = is_heavy and any(
+        r.version > vouched and (_is_unapproved(r) or r.action == "move") for r in log
+    )
+    grew = (
+        not may_grow
+        and len(log) >= bloat.LEAST_ALIKE - 1
+        and len(bloat.items(file.content)) >= bloat.LEAST_ALIKE
+    )
+    if not (unseen or grew):
+        return
+    traced = blame.trace(mount, file._replace(path=mount.inner(file.path)))
+    since = [
+        (n, text, r) for n, (text, r) in enumerate(traced, start=1) if r and r.version > vouched
+    ]
+    if unseen and (lines := [n for n, text, r in since if _is_unapproved(r) and text.strip()]):
+        detail = f"It is much used, and no person approved {len(lines)} of its lines."
+        yield Finding(
+            "unapproved", file.path, detail, "Read it, then edit it or run vfs confirm.", lines[0]
+        )
+    if grew:
+        yield from _growing(file.path, since)
+
+
+def _growing(path: str, traced: list[tuple[int, str, Revision]]) -> Iterator[Finding]:
+    changes: dict[str | None, dict[int, int]] = defaultdict(dict)  # a line of each, by lead
+    for number, text, revision in traced:
+        for start in bloat.leads(bloat.items(text.encode())):
+            for group in (start, None):
+                changes[group].setdefault(revision.version, number)
+    long = [
+        (lead, own)
+        for lead, own in changes.items()
+        if len(own) >= (bloat.LEAST_ALIKE - 1 if lead else _LONG_LIST)
+    ]
+    if long:
+        lead, own = max(long, key=lambda found: (found[0] is not None, len(found[1])))
+        alike = f' that start "{lead}"' if lead else ""
+        detail = f"{len(own)} separate changes added items{alike}."
+        fix = "State the general rule with vfs compact, or keep the list with vfs confirm."
+        yield Finding("growing-list", path, detail, fix, min(own.values()))
+
+
+def _is_agents(revision: Revision) -> bool:
+    return revision.author.actor.startswith(AGENT_PREFIX)
+
+
+def _is_unapproved(revision: Revision) -> bool:
+    return _is_agents(revision) and revision.author.approved_by is None

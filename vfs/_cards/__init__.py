@@ -1,0 +1,1 @@
+"""Cards: state that supersedes, dated events, and tagged knowledge."""
