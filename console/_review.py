@@ -8,12 +8,12 @@ from functools import partial
 import click
 
 import vfs
-from vfs._review.resolving import starting_points
+from vfs._review.resolving import approve_edited, starting_points
 from vfs.console._editor import edited
 from vfs.console._everywhere import all_option
 from vfs.console._options import Globals, json_option
 from vfs.console._output import one_line, show, show_diff, show_json, show_table, when
-from vfs.errors import ConflictError, NotFoundError, StoreError
+from vfs.errors import NotFoundError, StoreError
 
 
 def _pending(given: Globals, everywhere: bool) -> list[vfs.Proposal]:
@@ -61,13 +61,11 @@ def _edit_and_approve(proposal: vfs.Proposal) -> vfs.Proposal:
     if not (texts := starting_points(proposal)):
         raise click.ClickException(f"Proposal {proposal.id} has no text to edit.")
     with ExitStack() as editors:
-        edits, seen = {}, {}
-        for path, (content, version) in texts.items():
-            edits[path] = editors.enter_context(edited(path, content))
-            seen[path] = version
-            if b"\n<<<<<<< " in b"\n" + edits[path]:
-                raise ConflictError(f"{path} still has its conflict marks.", path)
-        return proposal.approve(edits=edits, seen=seen)
+        saved = {
+            path: (editors.enter_context(edited(path, content)), version)
+            for path, (content, version) in texts.items()
+        }
+        return approve_edited(proposal, saved)
 
 
 def _report(proposal: vfs.Proposal) -> None:

@@ -83,6 +83,36 @@ def serve_stdio(server: Any) -> None:
     anyio.run(run)
 
 
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8700, show_default=True)
+@click.option("--allow-host", multiple=True, metavar="NAME", help="A name by which it is reached.")
+@click.option("--new-token", is_flag=True, help="Print a new link, even if there is a token.")
+@click.pass_obj
+def serve(
+    given: Globals, host: str, port: int, allow_host: tuple[str, ...], new_token: bool
+) -> None:
+    """Run the web console, where people review, edit and audit memory."""
+    from vfs.console.web import LOOPBACK, create_app
+
+    ws, tokens = given.ws, given.admin.tokens
+    options = {
+        name: ws._settings.arguments[name] for name in ("embedder", "timezone", "stale_after")
+    }
+    app = create_app(ws.store, allowed_hosts=[*LOOPBACK, host, *allow_host], **options)
+    # A store with one org leaves no doubt which is meant.
+    orgs = given.admin.orgs()
+    org = orgs[0] if len(orgs) == 1 and given.named_org is None else ws.org
+    listener, address = listen(host, port)
+    if new_token or all(token.role == "agent" for token in tokens.list(org)):
+        secret = tokens.create(ws._settings.actor, role="reviewer", org=org, user=ws.user)
+        show(f"Sign in to {org} with this link, which is shown only once:", err=True)
+        show(f"{address}/sign-in?token={secret}")
+    else:
+        show(f"The console is at {address}/ (for a new link to sign in, add --new-token)")
+    serve_on(listener, app)
+
+
 @click.group()
 def token() -> None:
     """Make, list and revoke the tokens that the servers ask for."""
@@ -128,4 +158,4 @@ def revoke(given: Globals, token_id: str) -> None:
     show(f"Revoked {token_id}.")
 
 
-COMMANDS: list[click.Command] = [mcp, token]
+COMMANDS: list[click.Command] = [serve, mcp, token]

@@ -10,14 +10,13 @@ import click
 from fsspec.callbacks import Callback
 
 from vfs._base import paths
+from vfs._files import retyping
 from vfs._files.draft import Draft
 from vfs._files.session import warn_of
 from vfs._text import editing
-from vfs._text.merging import merge
 from vfs.console._editor import edited
 from vfs.console._options import PATH, Globals, reason_option, recursive_option
 from vfs.console._output import progress
-from vfs.errors import ConflictError
 
 
 @click.command()
@@ -67,15 +66,8 @@ def _edit_by_hand(given: Globals, path: str, reason: str | None) -> None:
     fs = given.ws.fs
     opened = fs.cat_file(path) if fs.exists(path) else b""
     with edited(path, opened) as saved:
-
-        def plan(draft: Draft) -> None:
-            now = draft.entry(path)
-            if (merged := merge(opened, now.content if now else b"", saved)) is None:
-                raise ConflictError(f"Someone changed the same lines of {path} meanwhile.", path)
-            draft.put(path, merged)
-
         if saved != opened:
-            warn_of(given.ws._session.change(plan, reason))
+            warn_of(retyping.save(given.ws._session, path, opened, saved, reason))
 
 
 @contextmanager

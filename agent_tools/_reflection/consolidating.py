@@ -5,7 +5,7 @@ from functools import partial
 
 from vfs import Workspace
 from vfs._base import clock, paths
-from vfs._base.ids import digest, from_segment
+from vfs._base.ids import digest
 from vfs._base.paths import PathLike
 from vfs._context import tokens
 from vfs._conversations import archive, transcript
@@ -95,7 +95,7 @@ class Consolidation:
                 continue
             unread = [f.path for f in files if progress.get(digest(f.path), (0, 0))[0] != f.at]
             for file in read_files(tree, unread):
-                id = from_segment(name) or transcript.conversation_in(file.content) or name
+                id = archive.id_at(tree, file.path) or name
                 turns = [quoted(turn.message) for turn in transcript.parse(file.content)]
                 read = progress.get(key := digest(file.path), (0, 0))[1]
                 lead_in = "".join(

@@ -19,7 +19,7 @@ _QUOTED = re.compile(r'`[^`]*`|"[^"]*"|“[^”]*”|「[^」]*」')
 
 
 def secrets(path: str, text: str) -> Iterator[Finding]:
-    if found := [text.count("\n", 0, start) + 1 for start in likely_secrets(text)[:100]]:
+    if found := [text.count("\n", 0, start) + 1 for start in list(likely_secrets(text))[:100]]:
         fix = "Revoke it, then erase it from history with vfs redact."
         yield Finding(
             "secret", path, f"What looks like a secret is on {_lines(found)}.", fix, found[0]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from vfs._base import clock
+from vfs._base import clock, paths
 from vfs._base.ids import Id, as_id, as_optional_id, as_segment, from_segment
 from vfs._conversations import ledger, transcript, usage
 from vfs._conversations.transcript import Message
@@ -23,6 +23,7 @@ FOLDER = "/conversations"
 
 # An append sends the whole file, so a long day goes on in <conversation>.2.md.
 _PART_BYTES = 2**18
+_START = (0, 4096)
 _TRANSCRIPT = re.compile(r"/(?P<day>\d{4}-\d\d-\d\d)/(?P<name>[^/.]+)(?:\.(?P<part>\d{1,9}))?\.md$")
 
 
@@ -91,7 +92,7 @@ class Conversations:
         tree = self._session.committed
         found = []
         for name, files in by_conversation(tree.scan(FOLDER, recursive=True)).items():
-            id = from_segment(name) or transcript.conversation_in(tree.file(files[0].path).content)
+            id = id_at(tree, files[0].path)
             updated = clock.to_datetime(max(file.at for file in files))
             found.append(Conversation(id or name, [file.path for file in files], updated))
         return sorted(found, key=lambda conversation: conversation.updated_at, reverse=True)
@@ -127,6 +128,27 @@ class Conversations:
             id=as_optional_id(message.id, "id"),
             at=at,
         )
+
+
+def id_at(tree: Tree, path: str) -> str | None:
+    """The conversation that a file is a transcript of, if it is one."""
+    if not paths.is_inside(path, FOLDER) or not (found := _TRANSCRIPT.search(path)):
+        return None
+    return (
+        from_segment(found["name"])
+        or transcript.conversation_in(tree.file(path, _START).content)
+        or found["name"]
+    )
+
+
+def openings(tree: Tree, wanted: list[str]) -> dict[str, str]:
+    """The first thing that the user said in each transcript."""
+    return {
+        path: next(
+            (t.message.text for t in transcript.parse(file.content) if t.message.role == "user"), ""
+        )
+        for path, file in tree.read(wanted, _START).items()
+    }
 
 
 def by_conversation(entries: Iterable[Entry]) -> dict[str, list[Entry]]:

@@ -8,6 +8,7 @@ from vfs._files.mounts import Mounted
 from vfs._files.session import AGENT_PREFIX, Outcome, Session
 from vfs._history import following
 from vfs._history.restoring import state_after, state_before
+from vfs._history.versions import Version, describe
 from vfs._text.merging import merge
 from vfs.errors import ConflictError, NotFoundError
 from vfs.store import FOLDER, Author, Entry, Revision
@@ -39,6 +40,18 @@ def revert(session: Session, conversation: str, reason: str | None) -> Outcome[N
             undo.commit(mount, commit)
 
     return session.change_as(author, plan)
+
+
+def changes_by(session: Session, conversation: str) -> list[Version]:
+    """What the conversation did to files, and any undoing of it, newest first."""
+    author = session.author()._replace(conversation=conversation)
+    found = (
+        describe(session.settings, mount, revision)
+        for mount in session.mounts
+        for revision in _log_of(mount, author)
+        if revision.kind != FOLDER
+    )
+    return sorted(found, key=lambda version: version.at, reverse=True)
 
 
 def _log_of(mount: Mounted, by: Author) -> list[Revision]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from vfs._base import clock, paths
 from vfs._files.mounts import Mounted
@@ -28,6 +29,8 @@ class Version:
     approved_by: str | None
     moved_from: str | None = None
     moved_to: str | None = None
+    agent: str | None = None  # whose `conversation` it was,
+    user: str | None = None  # and with whom
 
 
 def history(session: Session, path: str, limit: int | None = None) -> list[Version]:
@@ -137,7 +140,17 @@ def check_version(version: object) -> None:
         raise InvalidInputError(f"A version is a whole number from history, not {version!r}.")
 
 
+class Side(NamedTuple):
+    label: str
+    content: bytes | None
+
+
 def diff(session: Session, path: str, old: int | None, new: int | None) -> str:
+    before, after = sides(session, path, old, new)
+    return diffs.unified(before.content, after.content, before.label, after.label)
+
+
+def sides(session: Session, path: str, old: int | None, new: int | None) -> tuple[Side, Side]:
     """`new` defaults to the present, and `old` to the version before `new`."""
     after: bytes | None
     if new is None:
@@ -154,12 +167,10 @@ def diff(session: Session, path: str, old: int | None, new: int | None) -> str:
         earlier = revision_at(session, path, old)[1]
     elif earlier is None and revision.action != "create":
         raise NotFoundError(f"The version of {path} before that one has been pruned.", path)
-    return diffs.unified(
-        content_of(mount, earlier) if earlier else None,
-        after,
-        f"{mount.outer(earlier.path)}@{earlier.version}" if earlier else path,
-        f"{mount.outer(revision.path)}@{revision.version}",
-    )
+    before = Side(path, None)
+    if earlier is not None:
+        before = Side(f"{mount.outer(earlier.path)}@{earlier.version}", content_of(mount, earlier))
+    return before, Side(f"{mount.outer(revision.path)}@{revision.version}", after)
 
 
 def describe(settings: Settings, mount: Mounted, revision: Revision) -> Version:
@@ -180,5 +191,7 @@ def describe(settings: Settings, mount: Mounted, revision: Revision) -> Version:
         conversation=author.conversation,
         approved_by=author.approved_by,
         moved_from=other if revision.action == "move" else None,
+        agent=author.agent if author.conversation else None,
+        user=author.user or None if author.conversation else None,
         moved_to=other if revision.action == "delete" else None,
     )

@@ -1,8 +1,11 @@
 """The text that a reviewer starts from when they edit a proposal."""
 
+from collections.abc import Mapping
+
 from vfs._review.queue import Proposal
 from vfs._review.rebasing import rebase
-from vfs._text.merging import merge
+from vfs._text.merging import has_marks, merge
+from vfs.errors import ConflictError
 from vfs.store import ABSENT
 
 
@@ -26,3 +29,15 @@ def starting_points(proposal: Proposal) -> dict[str, tuple[bytes, int]]:
             content = merge(base, current.content, edit.new.content, marked=True) or current.content
         found[path] = (content, current.version if current else ABSENT)
     return found
+
+
+def approve_edited(
+    proposal: Proposal, texts: Mapping[str, tuple[bytes, int]], by: str | None = None
+) -> Proposal:
+    """`texts` are the starting points, once a person has edited them."""
+    proposed = {file.path: file.new or b"" for file in proposal.files}
+    for path, (content, _) in texts.items():
+        if has_marks(content) and not has_marks(proposed.get(path, b"")):
+            raise ConflictError(f"{path} still has its conflict marks.", path)
+    edits = {path: content for path, (content, _) in texts.items()}
+    return proposal.approve(by, edits=edits, seen={path: seen for path, (_, seen) in texts.items()})

@@ -1,11 +1,13 @@
 """Replacing and adding text while every other byte stays as it was."""
 
+import codecs
 import re
 from typing import NamedTuple
 
-from vfs._text import lines
+from vfs._text import diffs, lines
 from vfs.errors import EditError
 
+_LARGEST_TYPED = 2**19
 _SHOWN_LINES = 8
 _SHOWN_WIDTH = 200
 _PROBE_CHARS = 200
@@ -57,6 +59,24 @@ def insert(path: str, content: bytes, after: int, addition: str) -> bytes:
     start = "\n" if after and not rows[after - 1].endswith(b"\n") else ""
     added = _with_ending_of(text, cut, start + addition.removesuffix("\n") + "\n")
     return lines.encode(text[:cut] + added + text[cut:])
+
+
+def can_be_typed(content: bytes) -> bool:
+    """Whether a text box could hold it and give it back."""
+    return len(content) <= _LARGEST_TYPED and b"\0" not in content and lines.is_utf8(content)
+
+
+def retyped(original: bytes, typed: str) -> bytes:
+    """What came back from a text box, with the original's BOM and line ends, which those lose."""
+    text = original.decode(errors="replace")
+    bom = codecs.BOM_UTF8 * text.startswith("\ufeff")
+    rows = lines.split_bytes(original.removeprefix(bom))
+    new = lines.split_bytes(lines.encode(lines.unify(typed)))
+    ending = (lines.ending_near(text, 0) or "\n").encode()
+    for hunk in reversed(diffs.hunks([lines.unify(row) for row in rows], new)):
+        added = new[hunk.new_start : hunk.new_end]
+        rows[hunk.start : hunk.end] = [row.replace(b"\n", ending) for row in added]
+    return bom + b"".join(rows)
 
 
 def _editable(path: str, content: bytes) -> str:

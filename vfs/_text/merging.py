@@ -53,6 +53,10 @@ def merge(base: bytes, ours: bytes, theirs: bytes, *, marked: bool = False) -> b
     return result.removesuffix(ending) if leave_open else result
 
 
+def has_marks(content: bytes) -> bool:
+    return b"\n<<<<<<< " in b"\n" + content
+
+
 def _overlapping(*sides: list[_Splice]) -> list[tuple[list[_Splice], list[_Splice]]]:
     """Groups of splices that touch the same lines, or add at the same place."""
     groups: list[tuple[list[_Splice], list[_Splice]]] = []

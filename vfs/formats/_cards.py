@@ -22,7 +22,7 @@ _VALUE = re.compile(rf"(?i)[-*+]\s+(from|still on)\s+{_SPAN}\s*[:：]\s*(\S.*)")
 _EXAMPLES = {
     "state": "---\nkey: home-city\nvalues: single\n---\n- From 2026-03-01: Leeds",
     "event": "---\ntitle: Launch\ndate: 2026-06-17\n---\nWhat happened.",
-    "knowledge": "---\ntitle: Token expiry\ntags: [jwt]\nconfirmed: 2026-06-17\n---\nWhat is known.",
+    "knowledge": "---\ntitle: Expiry\ntags: [jwt]\nconfirmed: 2026-06-17\n---\nWhat is known.",
 }
 
 

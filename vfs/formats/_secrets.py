@@ -16,6 +16,7 @@ _WELL_KNOWN = re.compile(
 )
 _KEY = r"(?i:token|secret|password|passwd|(?:api|access|secret|private)[_-]?key)"
 _STAND_IN = re.compile(r"\$\{|\$[A-Z_]+$|\{\{|<.*>$|\[secret\]|(?i:your[_ -])")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s(\[]{8,}")
 _EXAMPLE = re.compile(
     r"(?i)example|sample|dummy|fake|test|your|xxx|\.\.\.|123|abc|passw|secret|changeme"
 )
@@ -63,29 +64,17 @@ def mask(text: str) -> str:
     return _ANNOUNCED.sub(keep_lead_in, _WELL_KNOWN.sub(MASK, text))
 
 
-def likely_secrets(text: str) -> list[int]:
-    """Where they start. Stricter than `mask`, since a false alarm costs a person's time."""
-    lowered = text.lower()
-    found = [*_WELL_KNOWN.finditer(text)] if any(sign in lowered for sign in _SIGNS) else []
-    starts = [match.start() for match in found if not re.search(r"(?i)example|xxx|your", match[0])]
-    values = []
+def likely_secrets(text: str) -> dict[int, str]:
+    """By where each starts. Stricter than `mask`, since a false alarm costs a person's time."""
+    lowered, found = text.lower(), {}
+    for match in _WELL_KNOWN.finditer(text) if any(sign in lowered for sign in _SIGNS) else ():
+        if not re.search(r"(?i)example|xxx|your", match[0]):
+            found[match.start()] = match[0]
     for match in _ANNOUNCED.finditer(text) if any(sign in lowered for sign in _LEAD_INS) else ():
-        value = match[match.lastindex or 0]
-        if (
-            len(value) >= 8
-            and re.search(r"\d", value)
-            and re.search(r"[A-Za-z]", value)
-            and not re.search(r"[\s(\[]", value)
-        ):
-            values.append((match.start(), value))
-    return sorted(
-        starts
-        + [
-            start
-            for start, value in values
-            if not _STAND_IN.match(value) and not _EXAMPLE.search(value)
-        ]
-    )
+        value = match[group := match.lastindex or 0]
+        if _RANDOM.fullmatch(value) and not _STAND_IN.match(value) and not _EXAMPLE.search(value):
+            found.setdefault(match.start(group), value)
+    return dict(sorted(found.items()))
 
 
 def _is_literal(value: str) -> bool:

@@ -1,0 +1,174 @@
+"""Puts the same guards before every page, and words what goes wrong."""
+
+import secrets
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+
+import python_multipart  # noqa: F401  (which Starlette would miss only at the first form)
+from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+import vfs
+from vfs import errors
+from vfs._base.threads import in_worker
+from vfs.console._web import (
+    access,
+    conversations,
+    editor,
+    files,
+    health,
+    history,
+    inbox,
+    signing_in,
+    transfers,
+)
+from vfs.console._web.visit import SAID_COOKIE, Page, Visit
+from vfs.store._freshness import one_operation
+
+PAGES = [
+    *inbox.PAGES,
+    *files.PAGES,
+    *editor.PAGES,
+    *transfers.PAGES,
+    *history.PAGES,
+    *health.PAGES,
+    *conversations.PAGES,
+]
+
+_LARGEST_FORM = 8 * 2**20
+_LARGEST_SIGN_IN = 2**12
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+_STATUSES = (
+    (errors.NotFoundError, 404),
+    (errors.AccessDeniedError, 403),
+    (errors.StoreError, 503),
+    (errors.ConflictError, 409),
+    (errors.VfsError, 400),
+)
+
+
+def build(
+    template: vfs.Workspace, authenticate: access.Authenticate | None, hosts: Collection[str]
+) -> Starlette:
+    if isinstance(hosts, str):
+        raise errors.ConfigurationError("allowed_hosts is a list of host names.")
+    gate = _Gate(template, authenticate, {host.lower() for host in hosts})
+    routes = [Route(page.path, gate.guard(page), methods=[page.method]) for page in PAGES]
+    for page in () if authenticate else signing_in.PAGES:
+        routes.append(Route(page.path, gate.guard(page, is_open=True), methods=[page.method]))
+    return Starlette(
+        routes=[*routes, Mount("/static", StaticFiles(packages=[("vfs.console._web", "static")]))],
+        middleware=[Middleware(_WithHeaders)],
+        exception_handlers={404: gate.not_found},
+    )
+
+
+class _Gate:
+    def __init__(
+        self, template: vfs.Workspace, authenticate: access.Authenticate | None, hosts: set[str]
+    ) -> None:
+        self._template, self._authenticate, self._hosts = template, authenticate, hosts
+        self._admin = vfs.admin(template.store)
+
+    def guard(
+        self, page: Page, *, is_open: bool = False
+    ) -> Callable[[Request], Awaitable[Response]]:
+        async def endpoint(request: Request) -> Response:
+            csrf = request.cookies.get(access.CSRF_COOKIE) or secrets.token_urlsafe(24)
+            visit = Visit(request, self._template, [], csrf, has_tokens=self._authenticate is None)
+            try:
+                await self._admit(visit, page, is_open)
+                response = await in_worker(one_operation(page.handle), visit)
+            except (HTTPException, errors.VfsError) as error:
+                response = _explained(visit, error)
+            finally:
+                await visit.form.close()
+            if csrf != request.cookies.get(access.CSRF_COOKIE):
+                visit.set_cookie(response, access.CSRF_COOKIE, csrf, None)
+            if visit.has_said and SAID_COOKIE in request.cookies:
+                visit.set_cookie(response, SAID_COOKIE, "", 0)
+            response.headers["Cache-Control"] = "no-store"
+            return response
+
+        return endpoint
+
+    async def not_found(self, request: Request, _: Exception) -> Response:
+        return _explained(
+            Visit(request, self._template, [], ""), HTTPException(404, "There is no such page.")
+        )
+
+    async def _admit(self, visit: Visit, page: Page, is_open: bool) -> None:
+        request = visit.request
+        access.check_host(request, self._hosts)
+        largest = _LARGEST_SIGN_IN
+        if not is_open:
+            visit.visitors = await access.visitors(request, self._admin, self._authenticate)
+            if not visit.visitors:
+                raise HTTPException(401, "Sign in to go on.")
+            if visit.visitor.role != "reviewer" and page.method == "POST":
+                raise HTTPException(403, "You may look, and not change anything.")
+            largest = _LARGEST_FORM + self._template._settings.limits.file_bytes * page.takes_files
+        if page.method == "POST":
+            limited = Request(request.scope, _at_most(largest, request))
+            visit.form = await limited.form(max_files=100, max_part_size=largest)
+            access.check_origin(request, visit.form.get("csrf"))
+
+
+def _at_most(largest: int, request: Request) -> Receive:
+    too_large = HTTPException(413, f"That is past the limit of {largest:,} bytes for one request.")
+    with suppress(ValueError):
+        if int(request.headers.get("content-length", 0)) > largest:
+            raise too_large
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        if (received := received + len(message.get("body", b""))) > largest:
+            raise too_large
+        return message
+
+    return receive
+
+
+def _explained(visit: Visit, error: HTTPException | errors.VfsError) -> Response:
+    if isinstance(error, HTTPException):
+        status, message = error.status_code, error.detail
+    else:
+        status, message = (
+            next(code for kind, code in _STATUSES if isinstance(error, kind)),
+            str(error),
+        )
+    if status == 503 and not visit.visitors:  # a stranger is not told where the store is
+        message = "The store cannot be reached. Try again in a moment."
+    if status == 401 and visit.has_tokens:
+        return visit.page("sign-in", status, problem=None)
+    return visit.page("error", status, code=status, message=message)
+
+
+class _WithHeaders:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await self._app(scope, receive, with_headers)

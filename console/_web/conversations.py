@@ -1,0 +1,51 @@
+"""Search, and transcripts."""
+
+from itertools import groupby
+
+from starlette.responses import Response
+
+from vfs._base import clock
+from vfs._conversations import archive
+from vfs._history import reverting
+from vfs.console._web.visit import Page, Visit
+from vfs.errors import NotFoundError
+
+_HITS = 20
+_PAGE = 100
+
+
+def search(visit: Visit) -> Response:
+    hits = visit.ws.search(visit.text("q"), limit=_HITS)
+    tree = visit.ws._session.committed
+    return visit.page("search", hits=[(hit, archive.id_at(tree, hit.path)) for hit in hits])
+
+
+def listing(visit: Visit) -> Response:
+    everything, start = visit.ws.conversations.list(), visit.number("start")
+    zone, shown = visit.ws._settings.timezone, everything[start : start + _PAGE]
+    tree = visit.ws._session.committed
+    openings = archive.openings(tree, [one.paths[0] for one in shown])
+    by_day = groupby(shown, key=lambda one: clock.in_zone(one.updated_at, zone).date())
+    return visit.page(
+        "conversations",
+        days=[(day, [(one, openings.get(one.paths[0])) for one in own]) for day, own in by_day],
+        later=start + _PAGE if len(everything) > start + _PAGE else None,
+    )
+
+
+def show(visit: Visit) -> Response:
+    ws, id = visit.ws, visit.text("id")
+    messages, changes = ws.conversations.messages(id), reverting.changes_by(ws._session, id)
+    if not messages and not changes:
+        raise NotFoundError(
+            f"Nothing is recorded of the conversation {id} for this agent and user."
+        )
+    seen = [one for one in ws.conversations.seen(id) if one.how != "listed"]
+    return visit.page("conversation", id=id, messages=messages, changes=changes, seen=seen)
+
+
+PAGES = [
+    Page("GET", "/search", search),
+    Page("GET", "/conversations", listing),
+    Page("GET", "/conversation", show),
+]

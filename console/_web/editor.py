@@ -1,0 +1,55 @@
+"""Editing a file. Whatever goes wrong, the page comes back with what was typed."""
+
+from starlette.responses import Response
+
+from vfs._files import retyping
+from vfs._files.draft import already_exists
+from vfs._files.retyping import CollisionError
+from vfs._text import editing, lines
+from vfs.console._web.visit import Page, Visit
+from vfs.errors import InvalidInputError, VfsError
+
+
+def open_(visit: Visit) -> Response:
+    if visit.text("folder"):
+        start = visit.text("folder").rstrip("/") + "/"
+        return visit.page("editor", path=start, text="", version=0, problems=[], problem=None)
+    file = visit.to_change(visit.path)._session.committed.file(visit.path)
+    if not editing.can_be_typed(file.content):
+        raise InvalidInputError(
+            f"{file.path} is too long to edit here, or is not UTF-8. Download it instead."
+        )
+    text = lines.decode(file.content)
+    return visit.page(
+        "editor", path=file.path, text=text, version=file.version, problems=[], problem=None
+    )
+
+
+def save(visit: Visit) -> Response:
+    text, version = visit.text("text"), visit.number("version")
+    try:
+        if visit.text("path").endswith("/"):
+            raise InvalidInputError("Add the file's name to its path.")
+        ws, path = visit.to_change(visit.path), visit.path
+        if not version and ws.fs.exists(path):
+            raise already_exists(path)
+        opened = ws.fs.cat_file(path, version=version) if version else b""
+        outcome = retyping.save(
+            ws._session, path, opened, editing.retyped(opened, text), visit.text("reason")
+        )
+    except VfsError as error:
+        problem, problems = str(error), getattr(error, "problems", [])
+        if isinstance(error, CollisionError):
+            text, version = lines.decode(error.marked), error.version
+            problem += (
+                " Both versions are below, between marks. Keep what is right, and save again."
+            )
+        typed = {"path": visit.text("path"), "text": text, "version": version}
+        return visit.page("editor", 409, problems=problems, problem=problem, **typed)
+    said = " ".join(
+        ["Saved." if outcome.paths else "Nothing changed.", *map(str, outcome.warnings)]
+    )
+    return visit.redirect(visit.url("/files", path=path), said)
+
+
+PAGES = [Page("GET", "/edit", open_), Page("POST", "/edit", save)]

@@ -1,0 +1,169 @@
+"""Proposals that wait, and deciding them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import NamedTuple
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+import vfs
+from vfs._base.ids import digest
+from vfs._review import resolving
+from vfs._review.queue import no_such_proposal
+from vfs._text import editing, lines
+from vfs.console._web import comparing
+from vfs.console._web.visit import Page, Visit
+from vfs.errors import ConflictError, FormatError, InvalidInputError, NotFoundError
+
+_MOST_SHOWN = 30
+_MOST_ROWS = 200  # past that, a proposal is decided on its own page, where all of it shows
+_TURNS_SHOWN = 3
+
+
+class Card(NamedTuple):
+    proposal: vfs.Proposal
+    diffs: list[tuple[vfs.ProposedFile, list[comparing.Row]]]
+    conversation: str | None
+    turns: Sequence[vfs.Message]
+    conflicts: list[str]
+    may_decide: bool
+
+    @property
+    def is_long(self) -> bool:
+        return sum(len(rows) for _, rows in self.diffs) > _MOST_ROWS
+
+
+def inbox(visit: Visit) -> Response:
+    """With `since`, only the list, and only if the store has changed."""
+    spaces = [*visit.admin.spaces(visit.visitor.org), *visit.admin.store.spaces("")]
+    stamp = digest(
+        repr(
+            [(s.version, s.at) for s in spaces if s.space.scope not in ("conversations", "scratch")]
+        )
+    )
+    if visit.text("since") == stamp:
+        return Response(status_code=204)
+    waiting = [
+        p for p in visit.admin.pending(visit.visitor.org) if visit.visitor.user in (None, p.user)
+    ]
+    start = visit.number("start")
+    cards = [_card(visit, proposal) for proposal in waiting[start : start + _MOST_SHOWN]]
+    later = start + _MOST_SHOWN if len(waiting) > start + _MOST_SHOWN else None
+    name = "proposals" if visit.text("since") else "inbox"
+    return visit.page(name, cards=cards, waiting=waiting, stamp=stamp, start=start, later=later)
+
+
+def _card(visit: Visit, proposal: vfs.Proposal) -> Card:
+    diffs = [(file, comparing.rows(file.old, file.new)) for file in proposal.files]
+    # Consolidation has no transcript of its own, and cites the conversations that it read.
+    cited = re.search(r"\(from ([^,()]+)[^()]*\)$", proposal.reason or "")
+    archive = visit.workspace(proposal.agent, proposal.user).conversations
+    conversation, turns = None, list[vfs.Message]()
+    for id in filter(None, [proposal.conversation, cited and cited[1]]):
+        if not turns and (messages := archive.messages(id)):
+            moment = proposal.at + timedelta(seconds=1)
+            earlier = [
+                m for m in messages if m.at and m.at <= moment and not m.role.startswith("tool")
+            ]
+            conversation, turns = id, earlier[-_TURNS_SHOWN:]
+    return Card(
+        proposal,
+        diffs,
+        conversation,
+        turns,
+        proposal.conflicts,
+        visit.may_change_space(proposal._mount.space),
+    )
+
+
+def _find(visit: Visit, id: str, *, to_decide: bool) -> vfs.Proposal:
+    found = visit.admin.proposal(id, visit.visitor.org)
+    if visit.visitor.user not in (None, found.user):
+        raise no_such_proposal(id)
+    if to_decide and not visit.may_change_space(found._mount.space):
+        raise HTTPException(403, "Others share those files, so someone else must decide this.")
+    with suppress(NotFoundError):  # through the workspace where possible, so that its checks apply
+        return visit.workspace(found.agent, found.user).review.get(id)
+    return found
+
+
+def decide(visit: Visit) -> Response:
+    ids = [id for id in visit.form.getlist("id") if isinstance(id, str)]
+    if (verdict := visit.text("verdict")) not in ("approve", "reject") or not ids:
+        return visit.redirect(visit.url("/"), "Select some proposals first.")
+    name, done, remarks = visit.visitor.name, 0, []
+    for proposal in [_find(visit, id, to_decide=True) for id in ids]:
+        try:
+            now = (
+                proposal.approve(name)
+                if verdict == "approve"
+                else proposal.reject(visit.text("reason"), by=name)
+            )
+        except (ConflictError, FormatError) as error:
+            remarks.append(str(error).partition("\n")[0])
+        else:
+            is_ours = now.decided_by == name
+            done += is_ours
+            remarks += (
+                []
+                if is_ours
+                else [f"{now.decided_by} had already {now.status} {', '.join(now.paths)}."]
+            )
+    did = f"{'Approved' if verdict == 'approve' else 'Rejected'} {done} proposal{'s' * (done > 1)}."
+    return visit.redirect(visit.url("/"), " ".join([did] * bool(done) + remarks))
+
+
+def show(visit: Visit) -> Response:
+    proposal = _find(visit, visit.text("id"), to_decide=False)
+    texts = {
+        path: (lines.decode(content), version)
+        for path, (content, version) in _editable(proposal).items()
+    }
+    return visit.page(
+        "proposal", card=_card(visit, proposal), texts=texts, problems=[], problem=None
+    )
+
+
+def approve_edited(visit: Visit) -> Response:
+    proposal = _find(visit, visit.text("id"), to_decide=True)
+    count = len(visit.form.getlist("file"))
+    typed = {
+        str(path): (visit.text(f"text-{n}"), visit.number(f"version-{n}"))
+        for n, path in zip(range(count), visit.form.getlist("file"), strict=True)
+    }
+    like = _editable(proposal)
+    try:
+        if not typed:
+            raise InvalidInputError("There is no text to approve.")
+        edited = {
+            p: (editing.retyped(like.get(p, (b"", 0))[0], text), v)
+            for p, (text, v) in typed.items()
+        }
+        resolving.approve_edited(proposal, edited, visit.visitor.name)
+    except (ConflictError, InvalidInputError) as error:
+        problems = getattr(error, "problems", [])
+        card = _card(visit, _find(visit, proposal.id, to_decide=True))
+        return visit.page(
+            "proposal", 409, card=card, texts=typed, problems=problems, problem=str(error)
+        )
+    return visit.redirect(visit.url("/"), "Approved with your edits.")
+
+
+def _editable(proposal: vfs.Proposal) -> dict[str, tuple[bytes, int]]:
+    found = resolving.starting_points(proposal).items()
+    return {
+        path: (content, version)
+        for path, (content, version) in found
+        if editing.can_be_typed(content)
+    }
+
+
+PAGES = [
+    Page("GET", "/", inbox),
+    Page("POST", "/decide", decide),
+    Page("GET", "/proposal", show),
+    Page("POST", "/proposal", approve_edited),
+]

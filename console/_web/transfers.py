@@ -1,0 +1,87 @@
+"""Files in and out: download, upload, export and import."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import cast
+from urllib.parse import quote
+
+from starlette.datastructures import UploadFile
+from starlette.responses import Response
+
+from vfs._base import paths
+from vfs._files.draft import Draft
+from vfs._portability.bundle import Layout
+from vfs.console._web.visit import Page, Visit
+from vfs.errors import InvalidInputError
+
+
+def download(visit: Visit) -> Response:
+    return _attachment(paths.name(visit.path), visit.ws.fs.cat_file(visit.path))
+
+
+def _attachment(name: str, content: bytes) -> Response:
+    """Never by its own type, so that a browser cannot be made to show it as a page."""
+    disposition = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    return Response(content, headers=disposition, media_type="application/octet-stream")
+
+
+def _uploads(visit: Visit) -> list[UploadFile]:
+    found = [
+        one for one in visit.form.getlist("upload") if isinstance(one, UploadFile) and one.filename
+    ]
+    if not found:
+        raise InvalidInputError("Choose a file first.")
+    return found
+
+
+def upload(visit: Visit) -> Response:
+    ws, folder = visit.to_change(visit.path), paths.prefix(visit.path)
+    files = {
+        paths.normalize(folder + paths.name(paths.normalize(f"/{u.filename}"))): u.file.read()
+        for u in _uploads(visit)
+    }
+
+    def plan(draft: Draft) -> None:
+        for path, content in files.items():
+            draft.put(path, content, exclusive=not visit.text("overwrite"))
+
+    outcome = ws._session.change(plan, "Uploaded")
+    said = " ".join([f"Uploaded {', '.join(map(paths.name, files))}.", *map(str, outcome.warnings)])
+    return visit.redirect(visit.url("/files", path=visit.path), said)
+
+
+def export(visit: Visit) -> Response:
+    layout = cast(Layout, visit.text("layout", "plain"))
+    with tempfile.TemporaryDirectory() as folder:
+        (out := Path(folder, "agent")).mkdir()
+        visit.ws.export_to(
+            out, layout=layout, include=["user"] * bool(visit.ws.user and visit.text("private"))
+        )
+        archive = Path(shutil.make_archive(str(out), "zip", out)).read_bytes()
+    return _attachment(f"{visit.ws.agent}-{layout}.zip", archive)
+
+
+def import_(visit: Visit) -> Response:
+    ws, given = visit.to_change(paths.ROOT), _uploads(visit)[0]
+    with tempfile.TemporaryDirectory() as folder:
+        with (archive := Path(folder, "upload.zip")).open("wb") as copy:
+            shutil.copyfileobj(given.file, copy)
+        report = ws.import_from(
+            archive,
+            overwrite=bool(visit.text("overwrite")),
+            reason=f"Imported from {str(given.filename)[:200]}",
+        )
+    said = [
+        f"Imported {len(report.written)} files; {len(report.unchanged)} were unchanged.",
+        *report.notes,
+    ]
+    return visit.redirect(visit.url("/files"), " ".join(said))
+
+
+PAGES = [
+    Page("GET", "/files/download", download),
+    Page("POST", "/files/upload", upload, takes_files=True),
+    Page("GET", "/export", export),
+    Page("POST", "/import", import_, takes_files=True),
+]
