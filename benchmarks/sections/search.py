@@ -1,6 +1,7 @@
 """Ranked search against the peer's grep, with and without the embedding model."""
 
 import multiprocessing
+import random
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -20,8 +21,7 @@ from vfs._search import models
 MODEL = "hf:Xenova/all-MiniLM-L6-v2"
 
 _ROUNDS = 30
-
-_vectors: dict[str, object] = {}
+_EMBEDDED = 1000
 
 
 def run(database: Database, workload: Workload) -> Iterator[Table]:
@@ -30,8 +30,8 @@ def run(database: Database, workload: Workload) -> Iterator[Table]:
     size = database.size("search")
     index_seconds, report = timed(_connect(url, None).reindex)
     index_size = database.size("search") - size
-    is_first = not _vectors
-    embed_seconds = timed(_connect(url, _remembering).reindex)[0] - index_seconds
+    _connect(url, sample := _Sampling()).reindex()
+    each = sample.seconds / len(sample.vectors)
 
     rows = []
     with temporary_folder() as root:
@@ -51,7 +51,8 @@ def run(database: Database, workload: Workload) -> Iterator[Table]:
     notes = [
         f"Indexing {report.passages:,} passages took {index_seconds:.1f} s "
         f"and {index_size / 1e6:.0f} MB.",
-        *[f"Embedding them took {embed_seconds:.0f} s."] * is_first,
+        f"The model embedded {len(sample.vectors):,} of them at {each * 1e3:.0f} ms each, which "
+        f"comes to {each * report.passages / 60:.0f} minutes for all. The rest reuse those.",
         f"A new process with the model answered its first search in {cold_seconds:.1f} s and "
         f"peaked at {megabytes:.0f} MB: {verdict(megabytes, targets.SEARCH_MEGABYTES)}.",
     ]
@@ -62,11 +63,22 @@ def _connect(url: str, embedder: object) -> vfs.Workspace:
     return vfs.connect(url, org=ORG, agent=AGENT, embedder=embedder)
 
 
-def _remembering(texts: list[str]) -> list[object]:
-    """The model, run once for all the stores."""
-    if new := [text for text in texts if text not in _vectors]:
-        _vectors.update(zip(new, models.embed(MODEL, new), strict=True))
-    return [_vectors[text] for text in texts]
+class _Sampling:
+    """The model, for the first passages. A search costs the same whatever the vectors hold."""
+
+    def __init__(self) -> None:
+        self.vectors: list[object] = []
+        self.seconds = 0.0
+        self._rng = random.Random(0)
+        models.embed(MODEL, ["which loads it"])
+
+    def __call__(self, texts: list[str]) -> list[object]:
+        if len(self.vectors) >= _EMBEDDED:
+            return self._rng.choices(self.vectors, k=len(texts))
+        seconds, vectors = timed(models.embed, MODEL, texts)
+        self.seconds += seconds
+        self.vectors.extend(vectors)
+        return list(vectors)
 
 
 def _questions(workload: Workload) -> list[str]:

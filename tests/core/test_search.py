@@ -367,3 +367,14 @@ def test_the_tool_says_that_it_cannot_see_pending_changes(local):
     tools = Toolkit(local, "c")
     tools.call("edit", path="/a.md", old="Boston", new="Denver")
     assert tools.call("search", query="Boston").text.endswith("without your changes to /a.md.]")
+
+
+def test_meaning_does_not_outvote_the_only_passage_with_the_very_words(sqlite_url):
+    def embed(texts):
+        """Like a small model, it can make nothing of a code."""
+        return [[0, 1] if "parcel" in text else [1, 0] for text in texts]
+
+    ws = vfs.connect(sqlite_url, embedder=embed)
+    ws.fs.pipe({f"/other-{n}.md": b"The invoice for month %d is paid." % n for n in range(8)})
+    ws.fs.pipe("/wanted.md", b"The parcel with invoice zq7731 is late.")
+    assert ws.search("invoice zq7731")[0].path == "/wanted.md"

@@ -4,7 +4,6 @@ import hashlib
 import logging
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 
@@ -32,15 +31,29 @@ _BATCH = 64
 _LOOKUP_BATCH = 2000
 _LOOK_AGAIN_SECONDS = 30.0
 _SCALE = 127
+_CACHED_ROWS = 256  # as floats, few enough for the processor's cache
 
 
-@dataclass
 class _Known:
     """A segment's vectors, a byte to a number."""
 
-    rows: NDArray[np.int8]
-    has: Flags
-    looked_at: float = -float("inf")
+    def __init__(self, count: int, width: int) -> None:
+        self._rows = np.zeros((count, width), np.int8)
+        self._lengths = np.ones(count, np.float32)
+        self.has: Flags = np.zeros(count, bool)
+        self.looked_at = -float("inf")
+
+    def put(self, number: int, row: NDArray[np.int8]) -> None:
+        self._rows[number], self._lengths[number] = row, max(float(np.linalg.norm(row)), 1.0)
+        self.has[number] = True
+
+    def cosines(self, unit: Vectors) -> Scores:
+        """Not by BLAS, whose rounding depends on a row's place, so that equal texts tie."""
+        found = np.empty(len(self._rows), np.float32)
+        for start in range(0, len(found), _CACHED_ROWS):
+            block = slice(start, start + _CACHED_ROWS)
+            found[block] = np.einsum("ij,j->i", self._rows[block].astype(np.float32), unit)
+        return found / self._lengths
 
 
 class Meaning:
@@ -60,9 +73,7 @@ class Meaning:
         vectors = {text: models.embed(self._embedder, [text])[0] for text in set(texts)}
         found = np.zeros(corpus.size, np.float32)
         for shelf, text in zip(corpus.shelves, texts, strict=True):
-            rows, asked = self._known(shelf).rows.astype(np.float32), vectors[text]
-            lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-            found[shelf.span] = np.einsum("ij,j->i", rows, asked) / np.maximum(lengths, 1)
+            found[shelf.span] = self._known(shelf).cosines(vectors[text])
         return found * corpus.live
 
     def missing(self) -> list[int]:
@@ -133,7 +144,7 @@ class Meaning:
         vectors = dict(zip(sources, _as_bytes(models.embed(self._embedder, texts)), strict=True))
         for number, key in keys.items():
             if key in vectors:
-                known.rows[number], known.has[number] = vectors[key], True
+                known.put(number, vectors[key])
         return [
             Derived(self._model_key(shelf), self._probe.tobytes(), path=""),
             *(Derived(k, vectors[k].tobytes(), f.path, f.version) for k, (f, _) in sources.items()),
@@ -147,14 +158,12 @@ class Meaning:
             stored = shelf.mount.store.read_derived(shelf.mount.space, keys)
             for number, key in zip(numbers, keys, strict=True):
                 if len(data := stored.get(key, b"")) == len(self._probe):
-                    known.rows[number], known.has[number] = np.frombuffer(data, np.int8), True
+                    known.put(number, np.frombuffer(data, np.int8))
 
     def _known(self, shelf: Shelf) -> _Known:
         memo, key = shelf.segment.memo, self._probe.tobytes()
         if key not in memo:
-            count = len(shelf.segment.passages)
-            fresh = _Known(np.zeros((count, len(self._probe)), np.int8), np.zeros(count, bool))
-            memo.setdefault(key, fresh)
+            memo.setdefault(key, _Known(len(shelf.segment.passages), len(self._probe)))
         known: _Known = memo[key]
         return known
 

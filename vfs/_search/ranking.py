@@ -18,6 +18,7 @@ Similarity = Callable[[str, str], Scores]
 
 _DEPTH = 300  # of each route's ranking, at the least
 _SEEDS = 3
+_NEARLY_ALL = 6  # a power of coverage, which leaves little of anything less
 _FULL_LENGTH = 60  # words
 _SOFTNESS = 0.1  # of a file's best cosine, so that several good passages count for more than one
 
@@ -121,7 +122,10 @@ class Ranking:
         scores *= np.sqrt(self._prior) * (of_file >= tuning.least_cosine_share * max(top, 0.5))
         # A model always has a nearest passage, so its say shrinks as that gets further away.
         weight = tuning.meaning * min(1.0, max(top, 0.0) / tuning.least_cosine) ** 2
-        self._add("meaning", weight, scores, lambda n: f"cosine {cosines[n]:.2f}")
+        # Nor does it know codes and names, so it must not outvote a passage with the very words.
+        whole = self._coverage**_NEARLY_ALL
+        gain = 1 - tuning.verbatim * (whole.max() - whole)
+        self._add("meaning", weight, scores, lambda n: f"cosine {cosines[n]:.2f}", gain)
         return top >= tuning.least_cosine
 
     def _by_time(self, zone: tzinfo | None) -> None:
@@ -140,7 +144,14 @@ class Ranking:
         scores, reasons = linking.follow(self._corpus, strong, self._relevance)
         self._add("links", self._tuning.links, scores, reasons.__getitem__)
 
-    def _add(self, name: str, weight: float, scores: Scores, explain: Callable[[int], str]) -> None:
+    def _add(
+        self,
+        name: str,
+        weight: float,
+        scores: Scores,
+        explain: Callable[[int], str],
+        gain: Scores | None = None,
+    ) -> None:
         """Equal scores share a rank, so that the order of the index decides nothing."""
         if (top := float(scores.max())) <= 0:
             return
@@ -149,6 +160,7 @@ class Ranking:
         ranks = np.searchsorted(np.sort(-scores[kept]), -scores[kept]) + 1
         # A rank alone would hide that one passage is far ahead of the rest.
         votes = weight * scores[kept] / top / (self._tuning.rank_offset + ranks)
+        votes *= 1 if gain is None else gain[kept]
         by_passage = (dict(zip(kept.tolist(), own.tolist(), strict=True)) for own in (ranks, votes))
         self._routes.append(_Route(name, next(by_passage), next(by_passage), explain))
         self._relevance = np.maximum(self._relevance, scores * np.float32(min(weight, 1) / top))

@@ -28,6 +28,7 @@ class Tuning:
     meaning_before: float = 0.3
     meaning_after: float = 0.1
     meaning_file: float = 0.5
+    verbatim: float = 0.8  # the share of its vote lost when another passage has all the words
 
     # What a passage is worth before any match.
     other_speaker: float = 0.72  # when the question names a speaker
