@@ -114,6 +114,10 @@ class Postgres:
             self._process.wait()
             self._process = None
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def psql(self, sql, *, url=None, check=True):
         command = [find_program("psql"), "-XqAt", "-v", "ON_ERROR_STOP=1", url or self.url]
         done = subprocess.run(command, input=sql, capture_output=True, text=True)
@@ -155,7 +159,8 @@ class Minio:
 
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="vfs-minio-"))
-        self.endpoint = f"http://127.0.0.1:{free_port()}"
+        self.port = free_port()
+        self.endpoint = f"http://127.0.0.1:{self.port}"
         # Keys that only this server knows also prove that it is ours which answers.
         self.environment = {
             "AWS_ACCESS_KEY_ID": f"dummy{secrets.token_hex(4)}",
@@ -178,6 +183,16 @@ class Minio:
         return session.client("s3", endpoint_url=self.endpoint, config=config)
 
     def __enter__(self):
+        self.start()
+        self.client = self.new_client()
+        self.client.create_bucket(Bucket=self.bucket)
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def start(self):
         key, secret, *_ = self.environment.values()
         settings = {"MINIO_ROOT_USER": key, "MINIO_ROOT_PASSWORD": secret, "HOME": self.folder}
         settings |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CI_CD": "on"}
@@ -196,14 +211,15 @@ class Minio:
                 self.__exit__()
                 raise RuntimeError("MinIO did not start")
             time.sleep(0.05)
-        self.client = self.new_client()
-        self.client.create_bucket(Bucket=self.bucket)
-        return self
 
-    def __exit__(self, *_):
+    def stop(self):
+        """At once, as in a crash."""
         self._process.kill()
         self._process.wait()
-        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @property
+    def pid(self):
+        return self._process.pid
 
     def url(self, prefix, bucket=None):
         return f"s3://{bucket or self.bucket}/{prefix}?endpoint_url={self.endpoint}"

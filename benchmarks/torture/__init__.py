@@ -1,0 +1,1 @@
+"""Writers at work while things break, and a check that nothing was lost."""

@@ -1,0 +1,34 @@
+import argparse
+import sys
+import time
+
+from benchmarks.torture.run import STORES, torture
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.torture")
+    parser.add_argument("--store", choices=STORES, help="one store (default: all)")
+    parser.add_argument("--changes", type=int, default=10_000, help="acknowledged, at the least")
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--timeout", type=float, default=2.0, help="the store's, in seconds")
+    given, failed = parser.parse_args(), False
+    for store in [given.store] if given.store else STORES:
+        began = time.monotonic()
+        report = torture(store, given.changes, given.faults, seed=given.seed, timeout=given.timeout)
+        print(
+            f"{store}: {report.acknowledged:,} acknowledged changes, {report.faults.total()} "
+            f"faults, {len(report.violations)} violations, in {time.monotonic() - began:.0f} s",
+            f"faults: {dict(report.faults)}",
+            f"calls: {dict(report.outcomes)}",
+            f"slowest: {report.slowest_seconds:.1f} s, {report.slowest}",
+            *report.violations[:20],
+            sep="\n  ",
+            flush=True,
+        )
+        failed |= bool(report.violations)
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,91 @@
+"""One run on one kind of store."""
+
+import os
+import random
+from collections import Counter
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from unittest.mock import patch
+
+from benchmarks.databases import temporary_folder
+from benchmarks.torture import checker, writer
+from benchmarks.torture.crew import Crew
+from benchmarks.torture.faults import Faults
+from tests.proxy import CuttingProxy
+from tests.services import Minio, Postgres
+
+STORES = ("sqlite", "postgres", "s3")
+WRITERS = 4
+
+_STUCK_SECONDS = 90.0
+
+
+@dataclass
+class Report:
+    acknowledged: int
+    outcomes: Counter[str]
+    faults: Counter[str]
+    slowest: writer.Call
+    slowest_seconds: float
+    violations: list[str]
+
+
+def torture(
+    store: str,
+    changes: int,
+    faults: int,
+    *,
+    seed: int = 0,
+    timeout: float = 2.0,
+    is_broken: bool = False,
+) -> Report:
+    """The seed fixes each writer's calls and the order of the faults, but not their timing."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(temporary_folder())
+        server, proxy, replicas, environment = None, None, None, {}
+        url = f"sqlite:///{folder}/memory.db?"
+        if store == "postgres":
+            server = stack.enter_context(Postgres(durable=True))
+            url = f"{server.url}?"
+        elif store == "s3":
+            server, replicas = stack.enter_context(Minio()), folder
+            url, environment = f"{server.url('torture')}&", server.environment
+            stack.enter_context(patch.dict(os.environ, environment))
+        urls = [f"{url}timeout={timeout}"] * WRITERS
+        if server:
+            proxy = stack.enter_context(closing(CuttingProxy(server.port)))
+            urls = [each.replace(f":{server.port}", f":{proxy.port}") for each in urls]
+        if replicas:  # as on two machines, and a third for the checker
+            urls = [f"{each}&cache={folder / str(n % 2)}" for n, each in enumerate(urls)]
+            url += "cache=none"
+        writer.prepare(url := url.removesuffix("?"))
+
+        rng, crew = random.Random(seed), Crew(urls, environment, seed, is_broken)
+        try:
+            caused, stuck = _harass(
+                Faults(crew, rng, timeout, server, proxy, replicas), changes, faults
+            )
+        finally:
+            crew.stop()
+        calls = crew.calls.values()
+        seconds = {c: c.ended - c.began - crew.paused.get(c.id, 0) for c in calls if c.ended}
+        slowest = max(seconds, key=seconds.__getitem__)
+        found = [*stuck, *checker.violations(url, calls)]
+        if replicas:
+            found += [f"on a writer's replica, {one}" for one in checker.violations(urls[0], calls)]
+        outcomes = Counter(call.outcome for call in calls)
+        return Report(crew.acknowledged, outcomes, caused, slowest, seconds[slowest], found)
+
+
+def _harass(faults: Faults, changes: int, count: int) -> tuple[Counter[str], list[str]]:
+    """Every kind of fault comes once before any comes again."""
+    crew, caused, waiting, last = faults.crew, Counter[str](), [], "the start"
+    for number in range(1, count + 2):
+        target = max(changes * number // (count + 1), crew.acknowledged + 1)
+        if not crew.wait_for(target, _STUCK_SECONDS):
+            return caused, [f"stuck after {last}: {[*crew.latest.values()]}"]
+        if number <= count:
+            waiting = waiting or faults.rng.sample(kinds := faults.kinds(), len(kinds))
+            (fault := waiting.pop())()
+            caused[last := fault.__name__.replace("_", " ")] += 1
+    return caused, []
