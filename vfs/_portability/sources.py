@@ -90,15 +90,22 @@ def open_source(location: Path, limits: Limits) -> Iterator[Source]:
         yield source
     elif not location.exists():
         raise NotFoundError(f"{location} does not exist.")
-    elif not location.is_file() or not zipfile.is_zipfile(location):
-        raise InvalidInputError(f"{location} is neither a folder nor a zip file.")
     else:
         try:
-            with zipfile.ZipFile(location) as archive:
+            with _opened(location) as archive:
                 _list_archive(source, archive)
                 yield source
         except (zipfile.BadZipFile, NotImplementedError, EOFError) as error:
             raise InvalidInputError(f"Cannot read {location}: {error}. Zip it again.") from None
+
+
+def _opened(location: Path) -> zipfile.ZipFile:
+    if not location.is_file() or not zipfile.is_zipfile(location):
+        raise InvalidInputError(f"{location} is neither a folder nor a zip file.")
+    try:
+        return zipfile.ZipFile(location)
+    except ValueError as error:  # such as a name that claims to be UTF-8, and is not
+        raise zipfile.BadZipFile(error) from None
 
 
 def _is_litter(name: str) -> bool:
