@@ -1,5 +1,6 @@
 """Editing a file. Whatever goes wrong, the page comes back with what was typed."""
 
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from vfs._files import retyping
@@ -37,15 +38,18 @@ def save(visit: Visit) -> Response:
         outcome = retyping.save(
             ws._session, path, opened, editing.retyped(opened, text), visit.text("reason")
         )
-    except VfsError as error:
+    except (VfsError, HTTPException) as error:
         problem, problems = str(error), getattr(error, "problems", [])
+        status = 409
+        if isinstance(error, HTTPException):
+            problem, status = error.detail, error.status_code
         if isinstance(error, CollisionError):
             text, version = lines.decode(error.marked), error.version
             problem += (
                 " Both versions are below, between marks. Keep what is right, and save again."
             )
         typed = {"path": visit.text("path"), "text": text, "version": version}
-        return visit.page("editor", 409, problems=problems, problem=problem, **typed)
+        return visit.page("editor", status, problems=problems, problem=problem, **typed)
     said = " ".join(
         ["Saved." if outcome.paths else "Nothing changed.", *map(str, outcome.warnings)]
     )

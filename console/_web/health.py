@@ -1,5 +1,6 @@
 """The audit, memory's growth, and the context."""
 
+from datetime import date, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ _WIDTH, _HEIGHT = 600, 140
 
 class Chart(NamedTuple):
     line: str  # the points of an SVG polyline
-    first: Size
+    start: date  # the day before the first change
     last: Size
     peak: int
 
@@ -36,16 +37,16 @@ def health(visit: Visit) -> Response:
 
 def _chart(growth: list[Size]) -> Chart:
     """In steps, since a size holds until the next change."""
-    first, peak = growth[0].day, max(size.bytes for size in growth)
+    first, peak = growth[0].day - timedelta(days=1), max(size.bytes for size in growth)
     days, height = (growth[-1].day - first).days + 1, _HEIGHT
-    points = []
+    points = [f"0,{height}"]
     for size in growth:
         x = (size.day - first).days * _WIDTH // days
         points += [
             f"{x},{height}",
             f"{x},{(height := _HEIGHT - size.bytes * (_HEIGHT - 4) // max(peak, 1))}",
         ]
-    return Chart(" ".join([*points, f"{_WIDTH},{height}"]), growth[0], growth[-1], peak)
+    return Chart(" ".join([*points, f"{_WIDTH},{height}"]), first, growth[-1], peak)
 
 
 def confirm(visit: Visit) -> Response:

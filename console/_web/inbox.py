@@ -16,7 +16,7 @@ from vfs._review.queue import no_such_proposal
 from vfs._text import editing, lines
 from vfs.console._web import comparing
 from vfs.console._web.visit import Page, Visit
-from vfs.errors import ConflictError, FormatError, InvalidInputError, NotFoundError
+from vfs.errors import ConflictError, FormatError, InvalidInputError, NotFoundError, VfsError
 
 _MOST_SHOWN = 30
 _MOST_ROWS = 200  # past that, a proposal is decided on its own page, where all of it shows
@@ -143,7 +143,7 @@ def approve_edited(visit: Visit) -> Response:
             for p, (text, v) in typed.items()
         }
         resolving.approve_edited(proposal, edited, visit.visitor.name)
-    except (ConflictError, InvalidInputError) as error:
+    except VfsError as error:
         problems = getattr(error, "problems", [])
         card = _card(visit, _find(visit, proposal.id, to_decide=True))
         return visit.page(

@@ -41,6 +41,8 @@ def to_html(text: str, locate: Locate) -> Markup:
     tokens = _PARSER.parse(reveal(text))
     for token in tokens:
         token.attrs.pop("style", None)  # a table's alignment, which our policy would block
+        if token.type == "table_open":  # a wide one scrolls, by keyboard too
+            token.attrs["tabindex"] = 0
         if token.type.startswith("heading_"):  # the page has the only top-level heading
             token.tag = f"h{min(int(token.tag[1]) + 1, 6)}"
         for child in token.children or ():

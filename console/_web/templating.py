@@ -18,7 +18,7 @@ def _size(count: int) -> str:
     return f"{count} B"
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -43,7 +43,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         size=_size,
-        counted=_counted,
+        counted=counted,
         moment=_moment,
         exact=markupsafe.escape,
         name=paths.name,

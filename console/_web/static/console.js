@@ -2,6 +2,7 @@
 "use strict";
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
 function showLocalTimes(within) {
   const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -14,8 +15,7 @@ function followProposals(list) {
     const response = await fetch(`${list.dataset.news}&since=${list.dataset.stamp}`);
     if (!response.ok) throw new Error(response.statusText);
     if (response.status === 204) return;
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    const news = page.getElementById("proposals");
+    const news = parse(await response.text()).getElementById("proposals");
     const waiting = news.dataset.waiting.split(" ").filter(Boolean);
     for (const card of all("article:not(.gone)", list)) {
       if (waiting.includes(card.id.slice(2))) continue;
@@ -40,8 +40,12 @@ function followProposals(list) {
 }
 
 function listenForKeys(list) {
-  // After a decision, the next proposal is ready for the next key.
-  if (document.querySelector(".said")) list.querySelector("article")?.focus({ preventScroll: true });
+  // After a decision the next proposal is ready for the next key, and never one that was skipped.
+  document.getElementById(sessionStorage.getItem("next"))?.focus();
+  sessionStorage.removeItem("next");
+  list.addEventListener("submit", (event) => {
+    sessionStorage.setItem("next", event.target.closest("article").nextElementSibling?.id ?? "");
+  });
   document.addEventListener("keydown", (event) => {
     const current = event.target.closest("article");
     if (event.key === "Escape") return current?.focus();
@@ -60,43 +64,82 @@ function listenForKeys(list) {
   });
 }
 
+// The lines are copied behind the text area, to number them however they wrap and to size it.
+function numberLines(area) {
+  const behind = area.previousElementSibling;
+  let shown = [];
+  function copy() {
+    const lines = area.value.split("\n");
+    const most = Math.min(lines.length, shown.length);
+    let start = 0;
+    let tail = 0;
+    while (start < most && lines[start] === shown[start]) start++;
+    while (start + tail < most && lines.at(-1 - tail) === shown.at(-1 - tail)) tail++;
+    for (const row of [...behind.children].slice(start, shown.length - tail)) row.remove();
+    const rows = new DocumentFragment();
+    for (const line of lines.slice(start, lines.length - tail)) {
+      rows.appendChild(document.createElement("div")).textContent = `${line}\n`;
+    }
+    behind.insertBefore(rows, behind.children[start] ?? null);
+    shown = lines;
+  }
+  copy();
+  area.addEventListener("input", copy);
+}
+
+const rowOf = (area, line) => area.previousElementSibling.children[line - 1];
+
+function scrollToLine(area, line) {
+  area.parentElement.scrollTop = (rowOf(area, line)?.offsetTop ?? 0) - 80;
+}
+
 function goToLine(area, line) {
   const rows = area.value.split("\n");
   const start = rows.slice(0, line - 1).reduce((sum, row) => sum + row.length + 1, 0);
-  area.focus();
+  area.focus({ preventScroll: true });
   area.setSelectionRange(start, start + (rows[line - 1] ?? "").length);
-  area.scrollTop = (line - 4) * parseFloat(getComputedStyle(area).lineHeight);
+  scrollToLine(area, line);
+}
+
+// Nothing if the server or the sign-in is gone. Signing in again may have changed it.
+async function currentCsrf(form) {
+  const address = new URL("files", form.action);
+  address.search = new URL(form.action).search;
+  const text = await fetch(address).then((response) => response.text(), () => "");
+  return parse(text).getElementById("main")?.dataset.csrf;
 }
 
 function setUpEditor(form) {
   const areas = all("textarea", form);
-  const problems = all("[data-line]", form);
-  const areaOf = (problem) => areas.find((area) => area.dataset.file === problem.dataset.file) ?? areas[0];
   for (const area of areas) {
-    const gutter = area.previousElementSibling;
-    const wrong = problems.filter((one) => areaOf(one) === area).map((one) => +one.dataset.line);
-    const number = () => {
-      const marks = area.value.split("\n").map((_, n) => (wrong.includes(n + 1) ? "● " : "") + (n + 1));
-      gutter.textContent = marks.join("\n") + "\n\n";
-    };
-    number();
-    area.addEventListener("input", number);
-    area.addEventListener("scroll", () => (gutter.scrollTop = area.scrollTop));
+    numberLines(area);
+    scrollToLine(area, area.value.split("\n").findIndex((line) => line.startsWith("<<<<<<<")) + 1);
   }
-  for (const one of problems) one.addEventListener("click", () => goToLine(areaOf(one), +one.dataset.line));
+  const problems = all("[data-line]", form);
+  for (const problem of problems) {
+    const area = areas.find((one) => one.dataset.file === problem.dataset.file) ?? areas[0];
+    rowOf(area, +problem.dataset.line)?.classList.add("wrong");
+    problem.addEventListener("click", () => goToLine(area, +problem.dataset.line));
+  }
+  const refusal = form.querySelector(".alert:not([hidden])");
+  if (refusal) form.scrollIntoView();
   if (problems.length) problems[0].click();
   else if (+form.dataset.start) goToLine(areas[0], +form.dataset.start);
 
-  let isUnsaved = Boolean(form.querySelector(".alert"));
+  let isUnsaved = Boolean(refusal);
+  let isChecking = false;
   form.addEventListener("input", () => (isUnsaved = true));
   addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
-  // If the server or the sign-in is gone, submitting would replace the page and its text.
+  // A submission that is turned away would replace the page and its text, so ask first.
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    const check = new URL("files", form.action);
-    check.search = new URL(form.action).search;
-    const isUp = await fetch(check, { method: "HEAD" }).then((response) => response.ok, () => false);
-    if (!isUp) return alert("The console cannot be reached, or you are signed out. Your text is still here.");
+    if (isChecking) return;
+    isChecking = true;
+    const csrf = await currentCsrf(form);
+    isChecking = false;
+    form.querySelector(".cut-off").hidden = Boolean(csrf);
+    if (!csrf) return;
+    form.elements.csrf.value = csrf;
     isUnsaved = false;
     form.submit();
   });
@@ -118,4 +161,10 @@ for (const button of all("[data-back]")) {
 }
 document.addEventListener("click", (event) => {
   for (const menu of all(".menu[open]")) menu.open = menu.contains(event.target);
+});
+document.addEventListener("keydown", (event) => {
+  for (const menu of event.key === "Escape" ? all(".menu[open]") : []) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  }
 });
