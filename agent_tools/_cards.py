@@ -39,7 +39,8 @@ def save_card(
     reason: Reason = None,
 ) -> ToolResult:
     lists = aliases or (), tags or (), links or ()
-    fact = Fact(kind, name, text, date, values, ended, *lists, half_life, shared, view.sources)
+    origin = view.sources, view.said
+    fact = Fact(kind, name, text, date, values, ended, *lists, half_life, shared, *origin)
     outcome = view.save_card(fact, reason)
     notes = []
     if others := outcome.value.other_keys:
@@ -54,6 +55,9 @@ def _done(saved: Saved) -> str:
     card = saved.card
     if card.kind == "state":
         now = "; ".join(f"{v.text} (since {v.since})" for v in timeline.on(card)) or "no value"
-        return f"Wrote {saved.path}. {card.name} is now: {now}."
+        past = ""
+        if value := saved.past:
+            past = f" {value.text} is filed as past, from {value.since} until {value.until}."
+        return f"Wrote {saved.path}.{past} {card.name} is now: {now}."
     dated = f", dated {card.day}{f' to {card.until}' * bool(card.until)}" * (card.kind == "event")
     return f"Wrote {saved.path}{dated}."

@@ -40,14 +40,15 @@ def test_a_new_value_supersedes_and_a_late_one_does_not(ws, save):
     save("state", "Home City", "Leeds", values="single", date="2024-01-01")
     save("state", "my_home_cities", "Glasgow", date="yesterday")
     late = save("state", "homeCity", "York", date="March 2025")
-    assert (
-        late.text
-        == "Wrote /user/cards/state/home-city.md. home-city is now: Glasgow (since 2026-06-24)."
+    assert late.text == (
+        "Wrote /user/cards/state/home-city.md. York is filed as past, from 2025-03-01 until "
+        "2026-06-24. home-city is now: Glasgow (since 2026-06-24)."
     )
     assert ws.fs.cat("/user/cards/state/home-city.md").decode() == (
         "---\nkey: home-city\nvalues: single\n---\n"
         "Each value replaces those dated before it, so only the latest is current.\n\n"
-        "- From 2024-01-01: Leeds\n- From 2025-03-01: York\n- From 2026-06-24: Glasgow\n"
+        "- From 2024-01-01 (saved 2026-06-25): Leeds\n- From 2025-03-01: York\n"
+        "- From 2026-06-24 (saved 2026-06-25): Glasgow\n"
     )
     days = ["2023-12-31", "2025-02-28", "last May", None]
     assert [values(ws, "city of home", day) for day in days] == [
@@ -137,6 +138,10 @@ def test_events_get_absolute_dates_in_the_users_zone_and_only_accumulate(ws, sav
         ("a few days ago", "no number"),
         ("the day before 2026-05-03", "before or after"),
         ("2026-02-30", "not a date"),
+        ("31 Feb 2026", "not a date"),
+        ("32nd of March 2026", "not a date"),
+        ("2026年2月30日", "not a date"),
+        ("2026年二月三十日", "not a date"),
         ("soon", "not a date"),
         (None, "needs its date"),
     ],
@@ -156,8 +161,8 @@ def test_knowledge_has_normalised_tags_links_sources_and_a_clock(ws, save, clock
     save("knowledge", "Key rotation", "Quarterly.", tags="json_web_tokens, Security", half_life=30)
     path = "/user/cards/knowledge/key-rotation.md"
     assert ws.fs.cat(path).decode() == (
-        "---\ntitle: Key rotation\nconfirmed: 2026-06-25\naliases:\n- json-web-token\n"
-        "tags:\n- jwt\n- security\nsources:\n- c-1\nhalf_life: 30\n---\nQuarterly.\n"
+        "---\ntitle: Key rotation\nconfirmed: 2026-06-25\ntags:\n- jwt\n- security\n"
+        "keywords:\n- json-web-token\nsources:\n- c-1\nhalf_life: 30\n---\nQuarterly.\n"
     )
     assert "linked from" in next(hit for hit in ws.search("expiry") if hit.path == path).why[0]
     assert ws.audit() == []
@@ -234,7 +239,183 @@ def test_a_card_as_a_person_saves_it(ws, save):
     assert b"My remark" in ws.fs.cat("/user/cards/state/Where.md")
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("manager's wife", "wife's manager"),
+        ("wife of manager", "wife's manager"),
+        ("vitamin A", "vitamin"),
+        ("model S", "model"),
+        ("her city", "my city"),
+        ("user name", "name"),
+        ("用户名", "名"),
+        ("tidal current", "tidal"),
+        ("python 3.11", "python 31.1"),
+        ("काम", "कीमा"),
+        ("ข้าว", "ข่าว"),
+    ],
+)
+def test_distinct_keys_stay_apart(ws, one, other):
+    for key in (one, other):
+        ws.cards.save("state", key, key, values="single")
+    assert (values(ws, one), values(ws, other)) == ([one], [other])
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "name"),
+    [
+        ("wife's manager", "manager of my wife", "wife-manager"),
+        ("date of birth", "birthDate", "birth-date"),
+        ("the user's languages", "language", "language"),
+        ("目的地", "我的目的地", "目的地"),
+        ("पता", "पता ", "पता"),
+    ],
+)
+def test_spellings_of_a_key_meet_at_one_path(ws, one, other, name):
+    for user, key in (("a", one), ("b", other)):
+        cards = vfs.connect(ws.store, user=user).cards
+        assert cards.save("state", key, "x", values="single") == f"/user/cards/state/{name}.md"
+        assert cards.state(one) == cards.state(other) != []
+
+
+@pytest.mark.parametrize("rival", ["title of job", "jobtitle"])
+def test_two_writers_that_coin_one_key_at_once_leave_one_card(ws, monkeypatch, rival):
+    ws.cards.save("state", "city", "Leeds", values="single")
+    commit = ws.store.commit
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(ws.store, "commit", commit)
+        ws.cards.save("state", rival, "Clerk", values="single", date="2020-01-01")
+        return commit(*arguments)
+
+    monkeypatch.setattr(ws.store, "commit", overtaken)
+    path = ws.cards.save("state", "job title", "Chief", values="single")
+    assert [state.path for state in ws.cards.state("job title")] == [path]
+    assert (values(ws, rival), values(ws, rival, "2021")) == (["Chief"], ["Clerk"])
+
+
+def test_knowledge_is_replaced_only_under_its_title_or_an_alias(ws):
+    titles = ["Dog bites man", "Man bites dog", "The Office", "Office", "Offices", "$ fee", "€ fee"]
+    assert len({ws.cards.save("knowledge", t, "x", aliases=["misc"]) for t in titles}) == 7
+    path = ws.cards.save("knowledge", "Expiry", "Old.", aliases=["TTL"], tags=["JWT = web token"])
+    assert ws.cards.save("knowledge", "ttl", "New.") == path
+    assert ws.cards.save("knowledge", "Lifetime", aliases=["expiry"]) == path
+    assert ws.cards.save("knowledge", "web token", "Other.") != path
+    assert ws.fs.cat(path).endswith(b"New.\n") and path in [h.path for h in ws.search("web token")]
+    with pytest.raises(vfs.errors.InvalidInputError, match="both"):
+        ws.cards.save("knowledge", "misc", "y")
+
+
+def test_only_a_keys_own_aliases_name_it(ws, save):
+    save("state", "employer", "Acme", values="single", tags=["work = job"], aliases=["firm, main"])
+    assert [values(ws, key) for key in ("job", "main", "firm, main")] == [[], [], ["Acme"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Call `today()` or ``a ` today``.",
+        "```\nrun --since yesterday\n```",
+        "See https://example.com/today?d=yesterday and [it](yesterday) or [[Today]].",
+        "Open today.md, /logs/yesterday, get_today or today-show.",
+        'She reads USA Today, and likes "Yesterday" and The Day After Tomorrow.',
+        "Last Week Tonight is on.",
+    ],
+)
+def test_code_addresses_and_names_are_not_taken_for_dates(ws, text):
+    assert ws.fs.cat(ws.cards.save("knowledge", "A", text)).decode().endswith(f"---\n{text}\n")
+    assert "relative-date" not in [finding.kind for finding in ws.audit()]
+
+
+def test_relative_dates_are_pinned_in_text_and_in_values(ws, save):
+    path = ws.cards.save(
+        "knowledge", "A", "Yesterday `x` broke. Today's fix, 見昨天 ok, is due tomorrow."
+    )
+    assert (
+        ws.fs.cat(path)
+        .decode()
+        .endswith(
+            "Yesterday (2026-06-24) `x` broke. Today's (2026-06-25) fix, 見昨天 (2026-06-24) ok, "
+            "is due tomorrow (2026-06-26).\n"
+        )
+    )
+    save("state", "plans", "Flying tomorrow", values="many")
+    assert values(ws, "plans") == ["Flying tomorrow (2026-06-26)"]
+    assert save("state", "plans", "Flying tomorrow", ended=True).ok and values(ws, "plans") == []
+
+
+def test_saving_keeps_what_a_person_typed(ws):
+    def typed(text):
+        return ("\ufeff" + text.replace("\n", "\r\n")).encode()
+
+    state = "---\n# Mine\nKey: 'Home City'\nAliases: town, place\n\n# Why\nValues:  Single\nTags: [My Life]\n---\n"
+    ws.fs.pipe(path := "/user/cards/state/a.md", typed(state + "* from 2024-1-5: Leeds\n"))
+    ws.cards.save("state", "town", "York")
+    rows = "* from 2024-1-5: Leeds\n- From 2026-06-25: York\n"
+    assert ws.fs.cat(path) == typed(state + rows)
+    ws.cards.save("state", "town", "York", aliases=["base"], half_life=9)
+    state = state.replace(" town, place", "\n- town\n- place\n- base")
+    assert ws.fs.cat(path) == typed(state.replace("]\n", "]\nhalf_life: 9\n") + rows)
+
+    known = '---\nTitle: "VAT" # tax\nConfirmed: 2025-01-01\n---\nTwenty.'
+    for confirm in (lambda: ws.cards.save("knowledge", "vat"), lambda: ws.confirm(path)):
+        ws.fs.pipe(path := "/user/cards/knowledge/a.md", typed(known))
+        confirm()
+        assert ws.fs.cat(path) == typed(known.replace("2025-01-01", "2026-06-25"))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        datetime(2026, 6, 1, 20, tzinfo=UTC),
+        "2026-06-02T23:00",
+        "2026-06-01T20:00:00Z",
+        "2026-06-01 13:00-07:00",
+        "2026-06-01 20:00 UTC",
+        "2 June 2026 at 3pm",
+        "2026年6月2日下午3点",
+    ],
+)
+def test_a_moment_is_dated_in_the_users_zone(ws, given):
+    assert "/2026-06-02-" in ws.cards.save("event", "Call", date=given)
+
+
+def test_a_period_starts_a_value_only_if_its_order_is_clear(ws, save):
+    save("state", "city", "Leeds", values="single", date="2026-03-01")
+    assert "Leeds on 2026-03-01, which may be" in save("state", "city", "York", date="2026").text
+    assert "Nothing changed" in save("state", "city", "Leeds", date="this year").text
+    assert "from 2025-01-01 until 2026-03-01" in save("state", "city", "York", date="2025").text
+
+
+def test_a_value_ends_on_the_last_day_of_a_period(ws, save):
+    for pet in ("cat", "dog"):
+        save("state", "pets", pet, values="many", date="2025-03-10")
+    assert save("state", "pets", "cat", ended=True, date="March 2025").ok
+    assert "Nothing changed" in save("state", "pets", "cat", ended=True, date="March 2025").text
+    assert [values(ws, "pets", f"2025-03-{day}") for day in (30, 31)] == [["cat", "dog"], ["dog"]]
+    assert "held dog. Give the value as" in save("state", "pets", "hound", ended=True).text
+    assert save("state", "pets", "dog", ended=True, date="this year").ok
+    assert values(ws, "pets") == []
+
+
+def test_a_state_is_fresh_when_saved_however_long_it_has_held(ws, save, clock):
+    def is_stale():
+        return any(finding.kind.startswith("stale") for finding in ws.audit())
+
+    save("state", "city", "Leeds", values="single", date="2015-01-01")
+    assert not is_stale()
+    clock.now += timedelta(91)
+    save("state", "city", "York", date="2010-01-01")
+    assert is_stale()
+    save("state", "city", "Leeds", date="2015-01-01")
+    assert not is_stale()
+
+
 def test_cards_can_be_withheld(sqlite_url):
+    assert [
+        "save_card" in Toolkit(vfs.connect(sqlite_url, cards=on)).system_prompt()
+        for on in (True, False)
+    ] == [True, False]
     assert "no tool" in Toolkit(vfs.connect(sqlite_url, cards=False)).call("save_card").text
 
 

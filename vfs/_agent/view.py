@@ -55,6 +55,7 @@ class AgentView:
         self.session = AgentSession(settings, conversation, is_new=is_new)
         #: The conversations that its cards come from, if not this one.
         self.sources: Sequence[str] = ()
+        self.said: Sequence[date] = ()  # the days of their messages
 
     def context(self, budget: int | None) -> Context:
         session = self.session

@@ -6,7 +6,7 @@ from datetime import date
 
 from vfs._audit import bloat
 from vfs._audit.report import Finding
-from vfs._text import dates
+from vfs._cards import dating
 from vfs.formats._links import outside_code
 from vfs.formats._secrets import likely_secrets
 
@@ -14,8 +14,6 @@ _MOST_LISTED = 5
 # Not "today", which in a standing instruction rightly means each day.
 _RELATIVE_SIGNS = ("yesterday", "tomorrow", "last ", "next ", " ago", *"昨明前后後去上下")
 _WINDOW = re.compile(r"(?i)\b(?:the|each|every) (?:last|next)|last \w+ \w+s$")
-# What is quoted is mentioned, not meant.
-_QUOTED = re.compile(r'`[^`]*`|"[^"]*"|“[^”]*”|「[^」]*」')
 
 
 def secrets(path: str, text: str) -> Iterator[Finding]:
@@ -41,11 +39,10 @@ def _may_be_relative(text: str) -> bool:
 
 
 def _relative_in(row: str, written: date) -> Iterator[str]:
-    plain = _QUOTED.sub("", row[:2000]) if _may_be_relative(row) else ""
-    periods = dates.find(plain, written)
+    periods = dating.meant(row[:2000], written) if _may_be_relative(row) else []
     for period in periods if all(p.is_relative for p in periods) else ():  # or it has its own date
-        phrase = plain[period.start : period.end]
-        is_a_window = _WINDOW.search(plain[max(0, period.start - 6) : period.end])
+        phrase = row[period.start : period.end]
+        is_a_window = _WINDOW.search(row[max(0, period.start - 6) : period.end])
         if _may_be_relative(phrase) and not is_a_window:
             yield phrase
 

@@ -1,16 +1,15 @@
 """How long ago a file was last known to be true, and saying that it still is."""
 
-import re
 from datetime import date, timedelta
 
 from vfs._base import clock
-from vfs._cards import timeline
+from vfs._cards import rewriting, timeline
 from vfs._files.checking import kind_in
 from vfs._files.draft import Draft
 from vfs._files.session import Session
 from vfs._files.settings import Settings
-from vfs._text import editing, lines
-from vfs.formats._cards import Card, read_card
+from vfs._text import editing
+from vfs.formats._cards import Card, Value, read_card
 from vfs.store import Entry
 
 #: The reason of a commit by which a person vouches for a whole file.
@@ -42,7 +41,7 @@ def confirm(session: Session, path: str) -> None:
         file = draft.file(path)
         if (card := card_of(session.settings, file)) and card.kind != "event":
             today = clock.local_now(session.settings.timezone).date()
-            draft.put(path, _confirmed(card, lines.to_utf8(file.content), today))
+            draft.put(path, _confirmed(card, rewriting.editable(file.content), today))
         draft.touch(path)
 
     session.change(plan, CONFIRMED)
@@ -50,15 +49,9 @@ def confirm(session: Session, path: str) -> None:
 
 def _confirmed(card: Card, content: bytes, today: date) -> bytes:
     if card.kind == "knowledge":
-        return re.sub(
-            rb"(?im)^([\"']?confirmed[\"']? *:)[^\r\n]*",
-            rb"\1 %b" % str(today).encode(),
-            content,
-            count=1,
-        )
+        changes = {"confirmed": str(today)} if card.day != today else {}
+        return rewriting.rewritten(content, card.header, changes, card.header.body)
     said_today = [value.text for value in card.values if value.since == today]
     held = (value for value in timeline.on(card, today) if value.text not in said_today)
-    rows = "".join(
-        f"{value._replace(since=today, is_repeat=True)}\n" for value in held if not value.until
-    )
+    rows = "".join(f"{Value(v.text, today, is_repeat=True)}\n" for v in held if not v.until)
     return content + editing.addition_to(card.name, content, rows)

@@ -1,31 +1,80 @@
 """Making the dates in a card absolute, as it is written."""
 
-from datetime import date
+import re
+from contextlib import suppress
+from datetime import date, datetime, tzinfo
 
+from vfs._base import clock
 from vfs._text import dates
+from vfs._text.scripts import HAN
 from vfs.errors import InvalidInputError
+from vfs.formats._links import outside_code
+
+_TIME = re.compile(r"\d\d?:\d\d[\d:.]*|\d[\d.]* ?(?:[ap]\.?m|o'clock|[点點时時]\d*)|\bat \d\d?\b")
+_NUMBER = re.compile(r"\d|[一二三四五六七八九十][月日号號]")
+_LITERAL = re.compile(
+    r"(`+).{1,2000}?\1|\[\[[^\]]{0,300}\]\]|\]\([^)]{0,1000}\)"  # code and the targets of links
+    r'|"[^"]*"|“[^”]*”|「[^」]*」|《[^》]*》'  # what is quoted is mentioned, not meant
+    r"|(?<![!-~])[!-~]*?://[^\s，。]*"  # a URL
+    r"|(?<![!-~])(?=[!-~]*?(?:[/\\_@=#$]\w|\w\.[A-Za-z]|\w\())[!-~]+"  # a path or an identifier
+)
+_SENTENCE_START = re.compile(rf"(?:^[\W\d]*|[.!?:。！？：]\W*|[{HAN}]\W*)$")
+_TITLE_CASE = re.compile(r" (?:Week|Month|Year|Night|Morning|Afternoon|Evening|After|Before|Ago)")
+_PIN = re.compile(r" \(\d{4}-\d\d-\d\d(?: to \d{4}-\d\d-\d\d)?\)")
 
 
-def resolve(given: str | date, today: date) -> tuple[date, date]:
-    text = given.isoformat()[:10] if isinstance(given, date) else str(given)[:200]
+def resolve(given: str | date, today: date, zone: tzinfo | None) -> tuple[date, date]:
+    text = given.isoformat() if isinstance(given, date) else str(given)[:200]
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(re.sub(r" ?(?:UTC|GMT)$", "Z", text.strip()))
+        if moment.tzinfo:
+            text = str(clock.in_zone(moment, zone).date())
     found = dates.find(text, today)
     advice = f"Give it as YYYY-MM-DD; today is {today:%A} {today}."
     if len(found) != 1:
         problem = "names more than one date" if found else "is not a date"
         raise InvalidInputError(f"{text!r} {problem}. {advice}")
     (period,) = found
-    # "The day before 3 May" must not pass for 3 May.
+    # "31 Feb 2026" must not pass for February, nor "the day before 3 May" for 3 May.
     rest = (text[: period.start] + " " + text[period.end :]).lower()
+    if _NUMBER.search(_TIME.sub("", rest)):
+        raise InvalidInputError(f"{text!r} is not a date. {advice}")
     doubt = period.doubt or ("it only says before or after" if dates.is_shifted(rest) else "")
     if doubt:
         raise InvalidInputError(f"{text!r} is ambiguous: {doubt}. {advice}")
     return period.first, period.last
 
 
+def meant(row: str, today: date) -> list[dates.Period]:
+    """The dates in a line, but for those in code, addresses, quotations and names."""
+    plain = _LITERAL.sub(lambda found: "*" * len(found[0]), row)
+    return [p for p in dates.find(plain, today) if not (p.is_relative and _is_name(plain, p))]
+
+
+def _is_name(row: str, period: dates.Period) -> bool:
+    """As in "USA Today", "Last Week Tonight" and "today-show"."""
+    before, phrase = row[max(0, period.start - 40) : period.start], row[period.start : period.end]
+    return bool(
+        (phrase[0].isupper() and not _SENTENCE_START.search(before))
+        or _TITLE_CASE.search(phrase)
+        or re.search(r"[A-Za-z]-$", before)
+        or re.match(r"-[A-Za-z]", row[period.end : period.end + 2])
+    )
+
+
 def pinned(text: str, today: date) -> str:
     """The text with the days that each "yesterday" means written after it."""
-    for period in reversed(dates.find(text, today)):
-        if period.is_relative and not period.doubt and not dates.is_pinned(text, period):
-            days = " to ".join(map(str, sorted({period.first, period.last})))
-            text = f"{text[: period.end]} ({days}){text[period.end :]}"
-    return text
+    rows = text.split("\n")
+    for index, row in list(outside_code(rows)):
+        for period in reversed(meant(row, today)):
+            end = period.end + 2 * row.startswith(("'s", "’s"), period.end)
+            is_pinned = dates.is_pinned(row, period._replace(end=end))
+            if period.is_relative and not period.doubt and not is_pinned:
+                days = " to ".join(map(str, sorted({period.first, period.last})))
+                row = f"{row[:end]} ({days}){row[end:]}"
+        rows[index] = row
+    return "\n".join(rows)
+
+
+def unpinned(text: str) -> str:
+    return _PIN.sub("", text)

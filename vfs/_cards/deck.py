@@ -54,8 +54,9 @@ class Cards:
     @one_operation
     def state(self, key: str | None = None, *, as_of: Day | None = None) -> list[State]:
         """What is true today, or was at the end of `as_of`: of all keys, or one however spelt."""
-        today = clock.local_now(self._session.settings.timezone).date()
-        day = today if as_of is None else dating.resolve(as_of, today)[1]
+        zone = self._session.settings.timezone
+        today = clock.local_now(zone).date()
+        day = today if as_of is None else dating.resolve(as_of, today, zone)[1]
         return [
             State(card.name, value.text, value.since, value.until, path)
             for home in ("/org", "", "/user")

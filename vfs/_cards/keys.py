@@ -1,35 +1,73 @@
-"""One identity for the many spellings of a key or a tag."""
+"""One identity for the many spellings of a key, a tag or a title."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
 from vfs._text.scripts import HAN, fold
 
-_WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+[+#]*")
-_FILLER = frozenset("a current currently her his my of s the their user users".split())
-_HAN_FILLER = re.compile("^(?:我|用户|使用者)?的?(?:目前|当前|现在)?|的")
+_WORD = re.compile(rf"[{HAN}]|'|[^\W_{HAN}][^\s'+#{HAN}]*[+#]*")
+_POSSESSIVE = re.compile(r"(?<=\w)['’]s(?![a-z])|(?<=s)['’](?![a-z])")
+# Only what says "this user's, now", and only in front: "her city" and "user name" are other keys.
+_FILLER = re.compile(r"(?:^|(?<= of ))(?:(?:the|my|current|currently|users? ') )+(?!of |')")
+_NOW = "(?:目前|当前|现在)"
+_HAN_FILLER = re.compile(f"^(?:(?:我|用户|使用者)(?:的|(?={_NOW})))?(?:{_NOW}的?)?(?=.)")
+_PARTICLE = re.compile("(?<!目 )的|(?<=[项节科] 目 )的")  # 目的 is a word
+_NOT_PLURAL = re.compile("news|series|species|diabetes|alias|.*sis")
 _ALIKE = 85  # percent
 
 
 def words(key: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", key)
-    found = _WORD.findall(_HAN_FILLER.sub("", fold(spaced)))
-    return [word for word in found if word not in _FILLER] or _WORD.findall(fold(spaced))
+    folded = _HAN_FILLER.sub("", fold(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", key)).strip())
+    spaced = " ' ".join(_only("LNM", "+#", part) for part in _POSSESSIVE.split(folded))
+    return _FILLER.sub("", " ".join(_WORD.findall(spaced))).replace("'", "").split()
 
 
 def spelling(key: str) -> str:
     """The form in which a new key is written."""
-    return re.sub(f"(?<=[{HAN}])-(?=[{HAN}])", "", "-".join(words(key)))
+    return _hyphenated(words(key))
+
+
+def stem(key: str) -> str:
+    """A new key's file name. Its spellings share it, so that rival writers meet at one path."""
+    return _hyphenated(_plain(words(key)))
 
 
 def identities(key: str) -> set[str]:
-    """Two keys are one if they share any. Case, script, order, plurals and spaces do not count."""
-    singular = [re.sub(r"(?<=..)ies$", "y", word) for word in words(key)]
-    singular = [re.sub(r"(?<=..[^su])s$|(?<=ss)es$", "", word) for word in singular]
-    is_han = re.search(f"[{HAN}]", key) is not None
-    return {"".join(singular), "".join(singular if is_han else sorted(singular))} - {""}
+    """Two keys are one if they share any. Case, script, plurals and spaces do not count."""
+    own = words(key)
+    forms = (" ".join(form) for form in (_plain(own), map(_singular, own)))
+    return {re.sub(r"(?<!\d) | (?!\d)", "", form) for form in forms} - {""}
+
+
+def title_identities(title: str) -> set[str]:
+    """Stricter than a key's, since a match replaces text. Case, script and punctuation aside."""
+    return {" ".join(_only("LNMS", "#%", fold(title)).split())} - {""}
+
+
+def _only(categories: str, others: str, text: str) -> str:
+    r"""By category, since \w leaves out the marks that are the vowels of Hindi and Thai."""
+    return "".join(
+        c if c in others or unicodedata.category(c)[0] in categories else " " for c in text
+    )
+
+
+def _plain(own: list[str]) -> list[str]:
+    """Turns "cities of birth" into "birth city". No other change of order keeps the meaning."""
+    parts = reversed(_PARTICLE.sub("", " ".join(own)).split(" of "))
+    return [_singular(word) for part in parts for word in part.split()] or own
+
+
+def _singular(word: str) -> str:
+    if _NOT_PLURAL.fullmatch(word):
+        return word
+    return re.sub(r"(?<=..[^su])s$|(?<=ss)es$", "", re.sub(r"(?<=..)ies$", "y", word))
+
+
+def _hyphenated(own: list[str]) -> str:
+    return re.sub(f"(?<=[{HAN}])-(?=[{HAN}])", "", "-".join(own))
 
 
 def alike_pairs(names: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
@@ -54,7 +92,7 @@ class _Key(NamedTuple):
 
     @classmethod
     def of(cls, key: str) -> "_Key":
-        return cls(spelling(key), set(words(key)), re.findall(r"\d+", key))
+        return cls(spelling(key), set(_plain(words(key))), re.findall(r"\d+", key))
 
     def is_like(self, other: "_Key") -> bool:
         """One has a word more than the other, or they differ by a slip."""

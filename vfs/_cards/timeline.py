@@ -49,3 +49,11 @@ def holds(value: Value, day: date) -> bool:
 
 def on(card: Card, day: date = date.max) -> list[Value]:
     return [value for value in periods(card) if holds(value, day)]
+
+
+def row_in_force(card: Card, text: str, day: date) -> Value | None:
+    """If a value held on that day, the latest line by then that says so."""
+    if not any(same(value.text, text) for value in on(card, day)):
+        return None
+    own = (value for value in card.values if same(value.text, text) and value.since <= day)
+    return max(own, key=lambda value: (value.since, value.line))

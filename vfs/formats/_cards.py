@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from vfs.formats import _frontmatter
 from vfs.formats._frontmatter import Frontmatter
@@ -18,7 +18,8 @@ HALF_LIVES: dict[CardKind, int] = {"state": 730, "event": 365, "knowledge": 365}
 _LONGEST_HALF_LIFE = 36500
 _DAY = r"(\d{4}-\d\d?-\d\d?)"
 _SPAN = rf"{_DAY}(?:\s+until\s+{_DAY})?"
-_VALUE = re.compile(rf"(?i)[-*+]\s+(from|still on)\s+{_SPAN}\s*[:：]\s*(\S.*)")
+_SAVED = rf"(?:\s+\(saved\s+{_DAY}\))?"
+_VALUE = re.compile(rf"(?i)[-*+]\s+(from|still on)\s+{_SPAN}{_SAVED}\s*[:：]\s*(\S.*)")
 _EXAMPLES = {
     "state": "---\nkey: home-city\nvalues: single\n---\n- From 2026-03-01: Leeds",
     "event": "---\ntitle: Launch\ndate: 2026-06-17\n---\nWhat happened.",
@@ -34,10 +35,13 @@ class Value(NamedTuple):
     until: date | None = None
     is_repeat: bool = False  # it was already known to hold
     line: int = 0
+    saved: date | None = None  # resets the age of the card, and has no say in which value holds
 
     def __str__(self) -> str:
         until = f" until {self.until}" if self.until else ""
-        return f"- {'Still on' if self.is_repeat else 'From'} {self.since}{until}: {self.text}"
+        saved = f" (saved {self.saved})" if self.saved else ""
+        start = "Still on" if self.is_repeat else "From"
+        return f"- {start} {self.since}{until}{saved}: {self.text}"
 
 
 @dataclass
@@ -53,11 +57,13 @@ class Card:
 
     @property
     def aliases(self) -> list[str]:
-        return [alias.strip() for text in self.header.texts("aliases") for alias in text.split(",")]
+        return self.listed("aliases")
 
-    @property
-    def fields(self) -> dict[str, Any]:
-        return {key.lower(): value for key, value in (self.header.fields or {}).items()}
+    def listed(self, key: str) -> list[str]:
+        """Commas divide a field only if it is not already a list."""
+        if isinstance(self.header.get(key), list):
+            return self.header.texts(key)
+        return [item.strip() for item in self.header.text(key).split(",") if item.strip()]
 
 
 def kind_by_folder(path: str) -> CardKind:
@@ -100,13 +106,15 @@ class _Reader:
                 since, until = _date(found[2]), _date(found[3])
                 if since and (not found[3] or (until and since <= until)):
                     is_repeat = found[1].lower() != "from"
-                    card.values.append(Value(found[4], since, until, is_repeat, line))
+                    saved = _date(found[4])
+                    card.values.append(Value(found[5], since, until, is_repeat, line, saved))
                     continue
             if row.lstrip().startswith(("- ", "* ", "+ ")):
                 message = "A value needs real dates, in order."
                 example = "- From 2024-01-01 until 2026-03-01: Leeds"
                 self.findings.add("error", message, line, None, example)
-        card.day = max((value.until or value.since for value in card.values), default=None)
+        days = (day for v in card.values for day in (v.since, v.until, v.saved) if day)
+        card.day = max(days, default=None)
 
     def _required(self, key: str) -> str:
         if not (text := self._header.text(key)):
