@@ -13,7 +13,14 @@ from vfs._context import tokens
 from vfs.agent_tools import _prompting
 from vfs.agent_tools._reflection.applying import Reflection
 from vfs.agent_tools._reflection.consolidating import BATCH_TOKENS, Consolidation
-from vfs.agent_tools._reflection.dialogue import Dialogue, TakenOverError, Task, quoted, showable
+from vfs.agent_tools._reflection.dialogue import (
+    Dialogue,
+    TakenOverError,
+    Task,
+    days_of,
+    quoted,
+    showable,
+)
 from vfs.agent_tools._reflection.models import CapReachedError, Meter, Model
 from vfs.agent_tools._toolkit import Toolkit
 from vfs.errors import ModelError, NotFoundError
@@ -32,7 +39,8 @@ def remember(
 ) -> Reflection:
     """Update memory with what one conversation taught."""
     id = as_id(conversation, "conversation")
-    if not (turns := [quoted(message) for message in workspace.conversations.messages(id)]):
+    messages = list(workspace.conversations.messages(id))
+    if not (turns := [quoted(message) for message in messages]):
         raise NotFoundError(f"Nothing is recorded of {id!r}. Check the agent and the user.")
     meter, done = Meter(model, max_tokens), Reflection(conversations=[id])
     mounts = workspace._settings.mounts
@@ -46,9 +54,10 @@ def remember(
             instructions[-1],
             {id: "".join(turns[:count])},
             instructions,
+            {id: days_of(messages[:count], workspace._settings.timezone)},
         )
         done.add(Dialogue(Toolkit(workspace, id), meter, prompts, task).run(dry_run=dry_run))
-        del turns[:count]
+        del turns[:count], messages[:count]
     return _finished(workspace, done, meter)
 
 
@@ -68,7 +77,8 @@ def compact(
     showable(toolkit, path)
     toolkit._view.session.draft().check_change(path)
     text = Template(_prompting.load(prompts)["compact.md"]).safe_substitute(path=path)
-    task = Task(text, path.__eq__, "Here there are none. Give one write.", path, files=[path])
+    limits = "Here there are none. Give one write."
+    task = Task(text, path.__eq__, limits, path, files=[path], is_rewrite=True)
     return _finished(workspace, Dialogue(toolkit, meter, prompts, task).run(dry_run=dry_run), meter)
 
 

@@ -1,7 +1,8 @@
 """Reading the model's answer."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from datetime import date
 from typing import Any, NamedTuple
 
 from vfs.errors import InvalidInputError
@@ -16,6 +17,7 @@ class Change(NamedTuple):
     arguments: dict[str, Any]
     reason: str
     sources: list[str]
+    said: list[date]  # the days of their messages
 
 
 class Answer(NamedTuple):
@@ -23,8 +25,8 @@ class Answer(NamedTuple):
     changes: list[Change]
 
 
-def parse(reply: str, conversations: Collection[str]) -> Answer:
-    """Raises with what the model must put right."""
+def parse(reply: str, conversations: Mapping[str, Collection[date]]) -> Answer:
+    """Takes each conversation's days. Raises with what the model must put right."""
     found = _object_in(reply)
     if to_read := found.get("read"):
         if not isinstance(to_read, list) or not all(isinstance(path, str) for path in to_read):
@@ -52,18 +54,20 @@ def _object_in(reply: str) -> dict[str, Any]:
     raise InvalidInputError(f"That is not the JSON object asked for: {problem}.")
 
 
-def _change(number: int, given: object, conversations: Collection[str]) -> Change:
+def _change(number: int, given: object, conversations: Mapping[str, Collection[date]]) -> Change:
     arguments = dict(given) if isinstance(given, dict) else {}
     tool, reason, sources = (arguments.pop(key, None) for key in ("tool", "reason", "sources"))
     if tool not in TOOLS:
         raise InvalidInputError(f"Change {number} needs a tool: one of {', '.join(TOOLS)}.")
     if not isinstance(reason, str) or not reason.strip():
         raise InvalidInputError(f"Change {number} needs a reason.")
-    if len(conversations) <= 1:
-        return Change(tool, arguments, reason, list(conversations))
     cited = [str(source) for source in sources] if isinstance(sources, list) else []
-    if not cited or not set(cited) <= set(conversations):
+    if len(conversations) <= 1:
+        cited = list(conversations)
+    elif not cited or not set(cited) <= set(conversations):
         raise InvalidInputError(
             f"Change {number} needs sources, from among {json.dumps([*conversations])}."
         )
-    return Change(tool, arguments, reason, cited)
+    return Change(
+        tool, arguments, reason, cited, [day for id in cited for day in conversations[id]]
+    )

@@ -10,12 +10,14 @@ from vfs._base.ids import as_reason
 from vfs._base.limits import MAX_REASON_CHARS
 from vfs._files.checking import kind_in
 from vfs._files.draft import Draft
-from vfs._files.session import Plan
+from vfs._files.session import Plan, Session
 from vfs._files.transactions import Transaction
 from vfs._text import lines
 from vfs.agent_tools._reflection.answers import Change
 from vfs.agent_tools._toolkit import Toolkit
-from vfs.errors import InvalidInputError
+from vfs.errors import ConflictError, InvalidInputError
+
+_MOST_NAMED = 10
 
 
 @dataclass
@@ -90,14 +92,34 @@ def _rehearse(
             if change.tool in ("write", "delete") and isinstance(
                 path := change.arguments.get("path"), str
             ):
-                transaction.add(partial(session.expect_seen, path=paths.normalize(path)), None)
-            view.sources = change.sources
+                transaction.add(partial(_expect_seen, session, path=paths.normalize(path)), None)
+            view.sources, view.said = change.sources, change.said
             toolkit._tools[change.tool].run(view, change.arguments)
         for plan in filter(None, [within_bounds, along]):
             transaction.add(plan, None)
         return transaction, transaction.preview()
     finally:
         transaction.close()
+
+
+def _expect_seen(session: Session, draft: Draft, path: str) -> None:
+    """A folder has been seen once each of its files has."""
+    if not (entry := draft.entry(path, content=False)) or not entry.is_folder:
+        session.expect_seen(draft, path)
+        return
+    unseen = []
+    for file in [one for one in draft.view.scan(path, recursive=True) if not one.is_folder]:
+        try:
+            session.expect_seen(draft, file.path)
+        except ConflictError:
+            unseen.append(file.path)
+    if unseen:
+        more = f" and {len(unseen) - _MOST_NAMED} more" * (len(unseen) > _MOST_NAMED)
+        raise ConflictError(
+            f"{path} is a folder. Read its files before you delete it: "
+            f"{', '.join(unseen[:_MOST_NAMED])}{more}.",
+            unseen[0],
+        )
 
 
 def _reason(changes: list[Change]) -> str:

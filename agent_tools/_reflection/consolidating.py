@@ -1,9 +1,11 @@
 """Reading one workspace's new conversations in batches, for one of its mounts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 
-from vfs import Workspace
+from vfs import Message, Workspace
 from vfs._base import clock, paths
 from vfs._base.ids import digest
 from vfs._base.paths import PathLike
@@ -14,10 +16,11 @@ from vfs._files.finding import read_files
 from vfs._files.mounts import Mounted
 from vfs.agent_tools import _prompting
 from vfs.agent_tools._reflection.applying import Reflection
-from vfs.agent_tools._reflection.cursor import Cursor, Progress
-from vfs.agent_tools._reflection.dialogue import Dialogue, TakenOverError, Task, quoted
+from vfs.agent_tools._reflection.cursor import Cursor, Place, Progress
+from vfs.agent_tools._reflection.dialogue import Dialogue, TakenOverError, Task, days_of, quoted
 from vfs.agent_tools._reflection.models import LEAST_REPLY, Meter
 from vfs.agent_tools._toolkit import Toolkit
+from vfs.store import Entry
 
 BATCH_TOKENS = 24_000
 _EARLIER_TURNS = 4
@@ -47,7 +50,7 @@ class Consolidation:
                 - tokens.estimate(self._dialogue(toolkit, task).prompt())
             )
             start = progress if self.dry_run and progress is not None else cursor.progress
-            task.conversations, progress = self._batch(start, min(room, BATCH_TOKENS))
+            task.conversations, task.days, progress = self._batch(start, min(room, BATCH_TOKENS))
             if not task.conversations:
                 return
             if cursor.is_taken:
@@ -83,33 +86,52 @@ class Consolidation:
             before_each_call=(lambda: None) if self.dry_run else cursor.hold,
         )
 
-    def _batch(self, start: Progress, room: int) -> tuple[dict[str, str], Progress]:
-        """New turns by conversation, oldest first and at least one, and the cursor after them."""
+    def _batch(
+        self, start: Progress, room: int
+    ) -> tuple[dict[str, str], dict[str, set[date]], Progress]:
+        """New turns by conversation, oldest first and at least one; their days; the new cursor."""
         session = self.workspace._session
         tree = visible(session.committed, session.settings.rules)
         groups = archive.by_conversation(tree.scan(archive.FOLDER, recursive=True))
         kept = {digest(file.path) for files in groups.values() for file in files}
         progress, texts = {key: its for key, its in start.items() if key in kept}, dict[str, str]()
+        days: dict[str, set[date]] = {}
         for name, files in sorted(groups.items(), key=lambda group: max(f.at for f in group[1])):
             if max(file.at for file in files) > self.idle_since:
                 continue
-            unread = [f.path for f in files if progress.get(digest(f.path), (0, 0))[0] != f.at]
+            places = ((file, progress.get(digest(file.path), Place())) for file in files)
+            unread = [f.path for f, its in places if its.version != f.version or not its.is_end]
             for file in read_files(tree, unread):
                 id = archive.id_at(tree, file.path) or name
-                turns = [quoted(turn.message) for turn in transcript.parse(file.content)]
-                read = progress.get(key := digest(file.path), (0, 0))[1]
+                messages = [turn.message for turn in transcript.parse(file.content)]
+                turns = [quoted(message) for message in messages]
+                place = progress.get(key := digest(file.path), Place())
+                read = place.turns if self._still_has(file, messages, place) else 0
                 lead_in = "".join(
                     turns[max(0, read - _EARLIER_TURNS) : read]
                 ) + _READ_BEFORE * bool(read)
                 count = tokens.fitting(turns[read:], room - tokens.estimate(lead_in + id) - 10)
                 count = count or min(len(turns[read:]), not texts)
-                is_whole = read + count >= len(turns)
-                progress[key] = (file.at if is_whole else 0, read + count)
+                is_whole = (end := read + count) >= len(turns)
+                progress[key] = Place(file.version, end, _mark(messages[:end]), is_whole)
                 if count:
-                    texts[id] = texts.get(id, "") + (
-                        text := lead_in + "".join(turns[read : read + count])
-                    )
+                    new_days = days_of(messages[read:end], session.settings.timezone)
+                    days[id] = days.get(id, set()) | new_days
+                    texts[id] = texts.get(id, "") + (text := lead_in + "".join(turns[read:end]))
                     room -= tokens.estimate(text + id) + 10
                 if not is_whole:
-                    return texts, progress
-        return texts, progress
+                    return texts, days, progress
+        return texts, days, progress
+
+    def _still_has(self, file: Entry, messages: Sequence[Message], place: Place) -> bool:
+        """Whether the turns that were read are those that the file now starts with."""
+        if not place.turns or place.mark != _mark(messages[: place.turns]):
+            return False
+        mount = self.workspace._session.mounts.require(file.path)
+        log = mount.store.log(mount.space, mount.inner(file.path), above=place.version)
+        return not any(revision.action in ("create", "delete", "move") for revision in log)
+
+
+def _mark(messages: Sequence[Message]) -> str:
+    """Not of their text, which a redaction changes."""
+    return digest(" ".join(str(message.at) for message in messages))

@@ -9,7 +9,7 @@ import os
 import socket
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vfs._base import clock
 from vfs._base.ids import digest
@@ -21,8 +21,18 @@ from vfs.store import ABSENT, FILE, Author, Change
 
 LEASE_SECONDS = 900
 
-#: By the key of a transcript's path: when it was last written if all was read, and how many turns.
-Progress = dict[str, tuple[int, int]]
+
+class Place(NamedTuple):
+    """How far one transcript has been read."""
+
+    version: int = ABSENT
+    turns: int = 0
+    mark: str = ""  # of those turns, to tell whether the file still starts with them
+    is_end: bool = False
+
+
+#: By the key of a transcript's path.
+Progress = dict[str, Place]
 
 
 class Cursor:
@@ -32,7 +42,7 @@ class Cursor:
         self._key = f"#cursor/{digest(json.dumps([author.org, author.agent, author.user]))}"
         self._version, stored = self._read()
         self.progress: Progress = {
-            key: tuple(its) for key, its in stored.get("progress", {}).items()
+            key: Place(*its) for key, its in stored.get("progress", {}).items()
         }
         self._lease = stored.get("lease")
         self._is_held = False

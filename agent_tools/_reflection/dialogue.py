@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import date, tzinfo
 from string import Template
 from typing import Any
 
 from vfs import Message
-from vfs._base import paths
+from vfs._base import clock, paths
 from vfs._base.paths import PathLike
 from vfs._context import building
 from vfs._conversations import transcript
@@ -29,6 +30,10 @@ _MOST_READ_AT_ONCE = 10
 _LONGEST_FILE = 60_000
 _LONGEST_MESSAGE = 8000
 _LONGEST_ECHO = 12_000
+_EXAMPLES = {
+    False: {"tool": "append", "content": r"- Use metric units.\n"},
+    True: {"tool": "write", "content": r"The whole file, rewritten.\n"},
+}
 
 
 @dataclass
@@ -39,6 +44,8 @@ class Task:
     example: str  # a path that it may change
     conversations: Mapping[str, str] = field(default_factory=dict)  # their text, by id
     files: Sequence[str] = ()  # to show from the start
+    days: Mapping[str, set[date]] = field(default_factory=dict)  # of each conversation's messages
+    is_rewrite: bool = False
     along: Plan[None] | None = None
     before_each_call: Callable[[], None] = lambda: None
 
@@ -47,6 +54,11 @@ def quoted(message: Message) -> str:
     return transcript.render(
         replace(message, id=None, text=lines.clip(message.text, _LONGEST_MESSAGE))
     )
+
+
+def days_of(messages: Iterable[Message], zone: tzinfo | None) -> set[date]:
+    """With no zone set, a message's own offset is the best guess at the user's."""
+    return {(clock.in_zone(m.at, zone) if zone else m.at).date() for m in messages if m.at}
 
 
 class Dialogue:
@@ -64,7 +76,7 @@ class Dialogue:
             task.before_each_call()
             reply = self._meter.ask(self.prompt())
             try:
-                answer = answers.parse(reply, task.conversations)
+                answer = answers.parse(reply, task.days)
                 if not answer.to_read:
                     return applying.apply(
                         self._toolkit,
@@ -105,7 +117,9 @@ class Dialogue:
                 for id, text in task.conversations.items()
             ),
             f"# Your task\n\n{task.text}",
-            form.safe_substitute(tools=tools, limits=task.limits, example=task.example),
+            form.safe_substitute(
+                _EXAMPLES[task.is_rewrite], tools=tools, limits=task.limits, example=task.example
+            ),
             self._aftermath,
         ]
         return "\n\n".join(part.strip("\n") for part in parts if part)

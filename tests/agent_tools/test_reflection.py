@@ -65,6 +65,7 @@ def test_the_vendor_list_becomes_one_rule_that_can_be_approved_and_undone(ws):
     done = compact(ws, "/mail.md", model)
     (proposal,) = ws.review.pending()
     assert VENDORS in model.prompts[0] and done.proposal_ids == [proposal.id]
+    assert '{"tool": "write", "path": "/mail.md"' in model.prompts[0]
     assert proposal.diff.count("\n-- Ignore") == 7 and ws.fs.cat("/mail.md").decode() == VENDORS
     proposal.approve()
     assert ws.fs.cat("/mail.md") == b"# Mail\n- Ignore cold outreach.\n"
@@ -187,6 +188,62 @@ def test_each_turn_is_read_once(ws):
     earlier, _, new = model.prompts[1].partition("Those below are new.")
     assert "Kilometres" in earlier and "Celsius" in new and "Kilometres" not in new
     assert vfs.admin(ws.store).verify() == []
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("is_deleted", [True, False])
+def test_a_transcript_that_is_made_anew_is_read_from_its_start(sqlite_url, count, is_deleted):
+    ws, model = vfs.connect(sqlite_url, user="dana"), Model(NOTHING)
+    ws.conversations.append("c1", "user", "old", at="2025-03-10T09:00")
+    consolidate(ws, model)
+    (path,) = ws.conversations.list()[0].paths
+    ws.fs.rm(path) if is_deleted else ws.fs.pipe(path, b"")
+    for number in range(count):
+        at = "2025-03-10T09:00" if is_deleted else "2025-03-10T10:00"
+        ws.conversations.append("c1", "user", f"new-{number}", at=at)
+    consolidate(ws, model)
+    assert "new-0" in model.prompts[1] and "reviewed before" not in model.prompts[1]
+
+
+@pytest.mark.parametrize("reflect", [consolidate, lambda ws, model: remember(ws, "c1", model)])
+def test_facts_are_dated_by_their_conversation(sqlite_url, reflect):
+    ws = vfs.connect(sqlite_url, user="dana", review=False, timezone="Asia/Taipei")
+    ws.cards.save("state", "city", "Hull", values="single", date="2025-06-01")
+    ws.conversations.append("c1", "user", "I live in York.", at="2025-03-09T20:00Z")
+    ws.conversations.append("c2", "user", "Hello.")
+    changes = [
+        change("save_card", kind="state", name="city", text="York"),
+        change("save_card", kind="event", name="Move", text="Came yesterday.", date="yesterday"),
+        change("save_card", kind="knowledge", name="Bins", text="Green."),
+    ]
+    reflect(ws, model := Model({"changes": changes}))
+    assert "not by today" in model.prompts[0]
+    (then,), (now,) = ws.cards.state(as_of="2025-03-10"), ws.cards.state()
+    assert (then.value, str(then.since), now.value) == ("York", "2025-03-10", "Hull")
+    assert b"yesterday (2025-03-09)" in ws.fs.cat("/user/cards/events/2025-03-09-move.md")
+    assert b"confirmed: 2025-03-10" in ws.fs.cat("/user/cards/knowledge/bins.md")
+
+
+def test_yesterday_is_returned_for_repair_if_its_sources_cover_several_days(local):
+    local.conversations.append("c1", "user", "I moved yesterday.", at="2025-03-10T09:00")
+    model = Model(
+        *(
+            {"changes": [change("save_card", kind="event", name="Move", date=day)]}
+            for day in ("yesterday", "2025-03-09")
+        )
+    )
+    assert remember(local, "c1", model).paths[-1].endswith("2025-03-09-move.md")
+    assert "depends on the day" in model.prompts[1]
+
+
+def test_a_folder_is_deleted_once_its_files_have_been_read(local):
+    files = ["/user/old/a.md", "/user/old/sub/b.md"]
+    local.fs.pipe(dict.fromkeys(files, b"x"))
+    delete = {"changes": [change("delete", path="/user/old", recursive=True)]}
+    done = remember(local, "c1", model := Model(delete, {"read": files}, delete))
+    assert f"before you delete it: {', '.join(files)}." in model.prompts[1]
+    local.review.approve(done.proposal_ids[0])
+    assert not local.fs.exists("/user/old")
 
 
 def test_the_cap_holds_and_the_next_run_goes_on_where_it_stopped(local):
