@@ -91,6 +91,27 @@ def test_each_planted_problem_is_found_and_nothing_else(any_url, monkeypatch):
     assert "Possibly outdated" in tools.call("read", path="/old.md").text
 
 
+@pytest.mark.parametrize(
+    ("path", "form", "is_growing"),
+    [
+        ("/mail.md", "- Ignore {}\n", True),
+        ("/mail.md", "- Ignore {} and its partners\n", True),
+        ("/mail.md", "- Block sales@{}.example for good\n", True),
+        ("/mail.md", "Ignore {}.\n", True),
+        ("/mail.md", "Ignore mail from {}.\n\n", True),
+        ("/mail.md", "- The {} deal closed\n", False),
+        ("/mail.md", "## {}\nOwner: Dana\n", False),
+        ("/mail.md", "```\nimport {}\n```\n", False),
+        ("/mail.py", "import {}\n", False),
+    ],
+)
+def test_the_forms_of_a_growing_list(sqlite_url, path, form, is_growing):
+    ws = vfs.connect(sqlite_url, review=False)
+    for vendor in ("Acme", "Birch", "Cloud", "Delta", "Echo", "Fern"):
+        result = Toolkit(ws, "c").call("append", path=path, content=form.format(vendor))
+    assert ("general rule" in result.text) == (("growing-list", path) in kinds(ws)) == is_growing
+
+
 def test_a_file_broken_through_sql_is_invalid(sqlite_url):
     ws = vfs.connect(sqlite_url)
     ws.fs.pipe("/tools.json", b"{}")

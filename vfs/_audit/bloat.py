@@ -2,20 +2,34 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
 
-from vfs._context import tokens
+from vfs._context import summaries, tokens
 from vfs._context.building import DEFAULT_BUDGET
 from vfs._text import lines
+from vfs.formats._frontmatter import read_leniently
+from vfs.formats._links import outside_code
 
 #: So that three layers of instructions leave room for the rest of the context.
 INSTRUCTION_TOKENS = DEFAULT_BUDGET // 4
 #: A list is growing once this many items that start alike were added one change at a time.
 LEAST_ALIKE = 6
 
-_ITEM = re.compile(rb"(?m)^[ \t]*(?:[-*+]|\d{1,4}[.)])[ \t]+([^\r\n]+)")
+_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,4}[.)])[ \t]+(.+)")
 # Checklists and dated logs are meant to grow.
-_ENTRY = re.compile(rb"\[.\]|\W{0,3}(?:from )?\d")
+_ENTRY = re.compile(r"(?i)\[.\]|\W{0,3}(?:from )?\d")
 _LEAD = re.compile(r"\W*([^\W\d]{1,30}\s+[^\W\d]+|[^\x00-\x7f]{2}|\w+)")
+# One word, and then what differs from item to item: a name or an address.
+_BEFORE_NAME = re.compile(r"(?!(?i:the|an?) )([A-Za-z]{2,30}) (?!NOT )(?:[A-Z@\"“]|[\w-]*[@.]\w)")
+_LONGEST_BARE = 200  # characters; a longer line is a paragraph
+
+
+class Item(NamedTuple):
+    line: int
+    text: str
+    lead: str  # what it starts with
 
 
 def excess_tokens(content: bytes) -> int | None:
@@ -24,16 +38,39 @@ def excess_tokens(content: bytes) -> int | None:
     return cost if cost > INSTRUCTION_TOKENS else None
 
 
-def items(content: bytes) -> list[bytes]:
-    return _ITEM.findall(content)
+def items(path: str, content: bytes) -> list[Item]:
+    """Those with a bullet or a number, and in prose, bare lines that start like a neighbour."""
+    rows = lines.split(lines.decode(content))
+    found = [
+        Item(number, match[1], _lead(match[1]))
+        for number, row in enumerate(rows, start=1)
+        if (match := _ITEM.match(row))
+    ]
+    if summaries.is_prose(path):
+        header = read_leniently(content)
+        filled = [
+            Item(header.body_line + index, row, _lead(row) if _is_bare(row) else "")
+            for index, row in outside_code(lines.split(header.body))
+            if row.strip()
+        ]
+        pairs = (pair for pair in pairwise(filled) if pair[0].lead == pair[1].lead)
+        found += {item for pair in pairs for item in pair}
+    return sorted(item for item in found if item.lead)
 
 
-def leads(listed: list[bytes]) -> Counter[str]:
-    """How many of the items start with each pair of words."""
-    texts = (
-        item.decode(errors="replace").lower() for item in listed if not _ENTRY.match(item.lower())
-    )
-    return Counter(found[1] for text in texts if (found := _LEAD.match(text)))
+def _is_bare(row: str) -> bool:
+    return row[0].isalpha() and len(row) <= _LONGEST_BARE
+
+
+def _lead(text: str) -> str:
+    if found := _BEFORE_NAME.match(text):
+        return f"{found[1].lower()} …"
+    found = _LEAD.match(text)
+    return found[1].lower() if found and not _ENTRY.match(text) else ""
+
+
+def leads(listed: Iterable[Item]) -> Counter[str]:
+    return Counter(item.lead for item in listed)
 
 
 def remark(path: str, kind: str | None, old: bytes | None, new: bytes) -> str | None:
@@ -46,11 +83,11 @@ def remark(path: str, kind: str | None, old: bytes | None, new: bytes) -> str | 
             f"{INSTRUCTION_TOKENS:,}. Merge its rules, "
             "and move procedures to skills and facts to notes."
         )
-    if not old or kind == "card" or len(now := items(new)) < LEAST_ALIKE:
+    if not old or kind == "card" or len(now := items(path, new)) < LEAST_ALIKE:
         return None
-    before = items(old)
-    for lead in leads(sorted(set(now).difference(before))) if len(now) > len(before) else ():
-        if (count := leads(now)[lead]) >= LEAST_ALIKE and leads(before)[lead]:
+    before, counts = leads(items(path, old)), leads(now)
+    for lead in counts - before if len(now) > before.total() else ():
+        if (count := counts[lead]) >= LEAST_ALIKE and before[lead]:
             return (
                 f'{path} now has {count} items that start "{lead}". If one general rule covers '
                 "them, replace them with it."

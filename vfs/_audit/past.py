@@ -41,11 +41,9 @@ def findings(
     unseen = is_heavy and any(
         r.version > vouched and (_is_unapproved(r) or r.action == "move") for r in log
     )
-    grew = (
-        not may_grow
-        and len(log) >= bloat.LEAST_ALIKE - 1
-        and len(bloat.items(file.content)) >= bloat.LEAST_ALIKE
-    )
+    is_suspect = not may_grow and len(log) >= bloat.LEAST_ALIKE - 1
+    items = bloat.items(file.path, file.content) if is_suspect else []
+    grew = len(items) >= bloat.LEAST_ALIKE
     if not (unseen or grew):
         return
     traced = blame.trace(mount, file._replace(path=mount.inner(file.path)))
@@ -58,15 +56,14 @@ def findings(
             "unapproved", file.path, detail, "Read it, then edit it or run vfs confirm.", lines[0]
         )
     if grew:
-        yield from _growing(file.path, since)
+        yield from _growing(file.path, items, {n: r.version for n, _, r in since})
 
 
-def _growing(path: str, traced: list[tuple[int, str, Revision]]) -> Iterator[Finding]:
+def _growing(path: str, items: list[bloat.Item], versions: dict[int, int]) -> Iterator[Finding]:
     changes: dict[str | None, dict[int, int]] = defaultdict(dict)  # a line of each, by lead
-    for number, text, revision in traced:
-        for start in bloat.leads(bloat.items(text.encode())):
-            for group in (start, None):
-                changes[group].setdefault(revision.version, number)
+    for item in items:
+        for group in (item.lead, None) if item.line in versions else ():
+            changes[group].setdefault(versions[item.line], item.line)
     long = [
         (lead, own)
         for lead, own in changes.items()
