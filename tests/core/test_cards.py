@@ -502,3 +502,8 @@ def test_two_years_of_ageing(sqlite_url, clock, tmp_path):
     back = vfs.connect(tmp_path / "back.db", user="dana", timezone="Asia/Taipei")
     back.import_from(tmp_path / "out", into_mounts=True)
     check(back, today)
+
+
+def test_search_finds_a_state_card_by_its_tags_alias(ws, save):
+    save("state", "login method", "Signed", values="single", tags=["JWT = JSON Web Token"])
+    assert "/user/cards/state/login-method.md" in [hit.path for hit in ws.search("json web token")]

@@ -20,7 +20,7 @@ _LONGEST = 800  # characters
 _LONGEST_KEYWORDS = 400
 _MOST_TAGS = 50
 # Fields that count as keywords or dates, or that say nothing of the subject.
-_NOT_PROSE = "aliases confirmed date half_life license sources tags title until".split()
+_NOT_PROSE = "aliases confirmed date half_life keywords license sources tags title until".split()
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _BREAK = re.compile(r".*(?:[.!?] |[。！？])|.* ", re.DOTALL)
 
@@ -74,7 +74,7 @@ def read(path: str, content: bytes, *, is_transcript: bool) -> Document:
         return Document(turns)
     header = read_leniently(content)
     tags = _links.tags_of(header)[:_MOST_TAGS]
-    aliases = [*header.texts("aliases"), *header.texts("title")]
+    aliases = [text for field in ("aliases", "keywords", "title") for text in header.texts(field)]
     keywords = " ".join([_links.name_of(path), *tags, *aliases])[:_LONGEST_KEYWORDS]
     dated = dates.find(header.text("date")[:100], date.max)
     day = dated[0].first if dated and not dated[0].is_relative else None
