@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,8 +80,9 @@ class Faults:
     def corrupt_a_replica(self) -> None:
         for file in self._replica_files():
             if not file.name.endswith("-shm"):
-                with file.open("r+b") as opened:
-                    opened.write(self.rng.randbytes(file.stat().st_size))
+                # A writer may already have noticed, and thrown the replica away.
+                with suppress(FileNotFoundError), file.open("r+b") as opened:
+                    opened.write(self.rng.randbytes(os.fstat(opened.fileno()).st_size))
 
     def _replica_files(self) -> list[Path]:
         cache = self.rng.choice(sorted(self.replicas.iterdir()))
