@@ -69,7 +69,7 @@ class Log:
                 self._read_on(later)
                 if len(later) >= _LISTED - 1:  # there may be more, even beyond a missing slot
                     self._read_on(self._look_ahead())
-            self.reached, self._current_at = self.position().slot, began
+            self._current_at = began
 
     def _look_ahead(self) -> list[str]:
         """One listing shows both that our last slot is still there, and what follows it."""
@@ -85,6 +85,8 @@ class Log:
             self.replica.advance(self.name, at, Position(), Header("snapshot"), ())
             return self._look_ahead()
         self._ours_at = began
+        if not listed:
+            self.reached = at.slot
         return list(listed)
 
     def _read_on(self, listed: list[str]) -> None:
@@ -95,6 +97,7 @@ class Log:
                 if any(other > key for other in listed):
                     self.distrust()
                     raise DamagedObjectError(f"The object {key} is missing. {objects.RESTORE}")
+                self.reached = at.slot
                 return
             header, pieces = objects.decode(key, found.body)
             is_erased = header.kind in ("stub", "snapshot")

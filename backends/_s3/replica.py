@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 from urllib.parse import quote
 
 import sqlalchemy
@@ -52,11 +52,14 @@ class _RollbackError(Exception):
 
 
 class _ReplicaFile(Sqlite):
+    connections_opened = 0
+
     def after_tables(self) -> list[str]:
         columns = "log TEXT PRIMARY KEY, slot, id, etag, epoch, is_held, space"
         return [*super().after_tables(), f"CREATE TABLE vfs_positions ({columns})"]
 
     def tune(self, run: Run) -> None:
+        self.connections_opened += 1
         super().tune(run)
         run("PRAGMA synchronous = NORMAL")  # what a crash loses is fetched again
 
@@ -77,6 +80,14 @@ class Replica(SqlStore):
 
     def _dialect_for(self, url: sqlalchemy.URL) -> type[Dialect]:
         return _ReplicaFile
+
+    @property
+    def _file(self) -> _ReplicaFile:
+        return cast(_ReplicaFile, self.database.dialect)
+
+    @property
+    def connections_opened(self) -> int:
+        return self._file.connections_opened
 
     def claim_folder(self) -> None:
         """Make sure that it is private, and delete other replicas that have long been unused."""
@@ -99,9 +110,8 @@ class Replica(SqlStore):
 
     def destroy(self) -> None:
         self.close()
-        file = self.database.dialect.file  # type: ignore[attr-defined]
         for suffix in ("", "-wal", "-shm"):
-            Path(f"{file}{suffix}").unlink(missing_ok=True)
+            Path(f"{self._file.file}{suffix}").unlink(missing_ok=True)
 
     def position(self, log: str, session: Session | None = None) -> Position:
         rows = (session.run if session else self.database.query)(_POSITION, {"log": log})

@@ -178,18 +178,16 @@ class S3Store(Store):
                     logs[0].follow(began)
                 else:
                     in_parallel(lambda log: log.follow(began), logs)
-                reached = [log.reached for log in logs]
+                # A deleted replica starts again from nothing, and must not answer until it has
+                # caught up. Only a new connection can lead to a new file.
+                opened = replica.connections_opened
+                if behind := [log for log in logs if log.reached > log.position().slot]:
+                    for log in behind:
+                        log.distrust()
+                    continue
                 answer = question(replica)
-                # Someone may have deleted the replica, and an empty one must not give the answer.
-                behind = [
-                    log
-                    for log, slot in zip(logs, reached, strict=True)
-                    if log.position().slot < slot
-                ]
-                if not behind:
+                if replica.connections_opened == opened:
                     return answer
-                for log in behind:
-                    log.distrust()
 
         return self._mending(attempt)
 

@@ -67,6 +67,34 @@ def test_the_replica_is_only_a_cache(s3_url, tmp_path, harm, is_running):
     assert ws.fs.du("/") == 50 * 999 + 1
 
 
+@pytest.mark.parametrize("moment", ["after following", "before the answer"])
+def test_a_replica_that_is_deleted_and_refilled_during_a_read(s3_url, monkeypatch, moment):
+    ws, other = vfs.connect(S3Store(s3_url)), vfs.connect(S3Store(s3_url))
+    ws.fs.pipe("/a", b"kept")
+    replica = ws.store._open()
+    read, get = replica.read, ws.store._bucket.get
+
+    def get_then_delete(key):
+        monkeypatch.setattr(ws.store._bucket, "get", get)
+        found = get(key)
+        shutil.rmtree(replica._folder)
+        return found
+
+    def read_while_empty(*arguments):
+        monkeypatch.setattr(replica, "read", read)
+        shutil.rmtree(replica._folder)
+        found = read(*arguments)
+        other.fs.cat_file("/a")
+        return found
+
+    monkeypatch.setattr("vfs.backends._s3.log.TRUST_SECONDS", 999)
+    if moment == "after following":
+        monkeypatch.setattr(ws.store._bucket, "get", get_then_delete)
+    else:
+        monkeypatch.setattr(replica, "read", read_while_empty)
+    assert ws.fs.cat_file("/a") == b"kept"
+
+
 def test_processes_share_a_replica_and_prefixes_do_not(minio, s3_url):
     ws = vfs.connect(s3_url)
     ws.fs.pipe("/a", b"")
