@@ -210,7 +210,9 @@ def test_a_damaged_archive(ws, tmp_path):
 def test_export_layers_and_privacy(ws, tmp_path):
     ws.fs.pipe({f"{mount}/AGENTS.md": f"{mount}\n".encode() for mount in ("/org", "/.", "/user")})
     ws.fs.pipe({"/conversations/a": b"", "/.claude/settings.json": b"{}", "/.git/hooks/x": b""})
-    assert ws.export_to(tmp_path / "a", layout="claude-code").written == ["AGENTS.md", "CLAUDE.md"]
+    commands = [".claude/commands/compact-memory.md", ".claude/commands/remember.md"]
+    written = ws.export_to(tmp_path / "a", layout="claude-code").written
+    assert written == [*commands, "AGENTS.md", "CLAUDE.md"]
     assert (tmp_path / "a/AGENTS.md").read_text() == "/org\n\n/.\n"
     ws.export_to(tmp_path / "b", layout="opencode", include=["user"])
     assert (tmp_path / "b/AGENTS.md").read_text() == "/org\n\n/.\n\n/user\n"
