@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import secrets
 import threading
@@ -20,6 +21,10 @@ def missing(what):
     if os.environ.get("CI"):
         pytest.fail(f"{what} is not installed, and CI may not skip it")
     pytest.skip(what)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the frameworks' modules
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -237,3 +237,21 @@ def test_tokens_are_stored_hashed_and_end_with_their_owner(ws):
     assert [token.name for token in tokens.list()] == ["Lee"] and tokens.list("other") == []
     tokens.revoke(tokens.find(lees).id)
     assert tokens.find(lees) is None
+
+
+def test_only_the_latest_timer_saves_usage(ws, tools):
+    from vfs._conversations.usage import _tally
+
+    ws.fs.pipe("/a", b"x")
+    timers = []
+    for _ in range(2):
+        _tally.reset()
+        tools.call("read", path="/a")
+        timers.append(_tally._timer)
+    space, saved = ws._settings.mounts.require("/a").space, []
+    for timer in timers:
+        timer.finished.is_set = lambda: False  # so that waking it early runs it
+        timer.finished.set()
+        timer.join()
+        saved.append(len(ws.store.read_counts(space)))
+    assert saved == [0, 1]

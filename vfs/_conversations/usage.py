@@ -28,7 +28,7 @@ class _Tally:
         self._lock = threading.Lock()
         self._counts: dict[tuple[Store, Space, str], tuple[int, int]] = {}
         self._ledgers: dict[Save, Mounted] = {}
-        self._is_scheduled = False
+        self._timer: threading.Timer | None = None
 
     def count_read(self, store: Store, space: Space, path: str) -> None:
         key = (store, space, path)
@@ -46,7 +46,7 @@ class _Tally:
         everything = stores is None and home is None
         batches = defaultdict(list)
         with self._lock:
-            self._is_scheduled &= not everything
+            self._timer = None if everything else self._timer
             for key in [key for key in self._counts if everything or key[0] in (stores or ())]:
                 batches[key[:2]].append(ReadCount(key[2], *self._counts.pop(key)))
             due = [save for save, its in self._ledgers.items() if everything or its == home]
@@ -58,11 +58,15 @@ class _Tally:
                 failed.add(store)
 
     def _schedule(self) -> None:
-        if not self._is_scheduled:
-            self._is_scheduled = True
-            timer = threading.Timer(_FLUSH_SECONDS, self.flush)
-            timer.daemon = True
-            timer.start()
+        if self._timer is None:
+            self._timer = threading.Timer(_FLUSH_SECONDS, self._flush_if_due)
+            self._timer.daemon = True
+            self._timer.start()
+
+    def _flush_if_due(self) -> None:
+        """A timer from before the last flush or reset has nothing of its own to save."""
+        if threading.current_thread() is self._timer:
+            self.flush()
 
 
 def try_to(save: Save) -> bool:
