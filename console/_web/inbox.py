@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 import vfs
 from vfs._base.ids import digest
+from vfs._files.mounts import holds_memory
 from vfs._review import resolving
 from vfs._review.queue import no_such_proposal
 from vfs._text import editing, lines
@@ -39,11 +40,7 @@ class Card(NamedTuple):
 def inbox(visit: Visit) -> Response:
     """With `since`, only the list, and only if the store has changed."""
     spaces = [*visit.admin.spaces(visit.visitor.org), *visit.admin.store.spaces("")]
-    stamp = digest(
-        repr(
-            [(s.version, s.at) for s in spaces if s.space.scope not in ("conversations", "scratch")]
-        )
-    )
+    stamp = digest(repr([(s.version, s.at) for s in spaces if holds_memory(s.space)]))
     if visit.text("since") == stamp:
         return Response(status_code=204)
     waiting = [

@@ -38,6 +38,10 @@ class Mount:
             )
 
 
+def holds_memory(space: Space) -> bool:
+    return space.scope not in ("scratch", "conversations")
+
+
 class Mounted(NamedTuple):
     """The workspace's `path` shows `folder` of the space."""
 
@@ -54,7 +58,7 @@ class Mounted(NamedTuple):
 
     @property
     def holds_memory(self) -> bool:
-        return self.space.scope not in ("scratch", "conversations")
+        return holds_memory(self.space)
 
     def inner(self, path: str) -> str:
         return path if self.path == self.folder else paths.rebase(path, self.path, self.folder)
