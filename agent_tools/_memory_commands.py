@@ -11,11 +11,15 @@ from vfs._base import paths
 from vfs.agent_tools import _changing, _reading
 from vfs.agent_tools._results import ToolResult, notice
 from vfs.agent_tools._toolkit import Toolkit
-from vfs.errors import InvalidInputError, InvalidPathError
+from vfs.errors import InvalidInputError
 
 ROOT = "/memories"
 
 _MOST_LISTED = 500
+
+
+class _WrongPathError(Exception):
+    """Not a `VfsError`, because its message already has the paths that the model sees."""
 
 
 def run(toolkit: Toolkit, command: Mapping[str, Any]) -> ToolResult:
@@ -24,13 +28,17 @@ def run(toolkit: Toolkit, command: Mapping[str, Any]) -> ToolResult:
             raise InvalidInputError(f"command must be one of {', '.join(_HANDLERS)}.")
         return handler(view, command)
 
-    result = toolkit._run("memory", work)
+    try:
+        result = toolkit._run("memory", work)
+    except _WrongPathError as error:
+        return ToolResult(False, f"Error: {error}")
     if result.ok and command["command"] == "view":
         return result
     # Only in the message itself: the lines after it may quote a file.
     message, newline, rest = result.text.partition("\n")
-    message = re.sub(rf"(?<![^\s(])(?!{ROOT}\b)/(?=\S)", f"{ROOT}/", message)
-    message = message.replace("Use ls or glob", "Use view").replace("old ", "old_str ", 1)
+    message = re.sub(r"(?<![^\s(])/(?=\S)", f"{ROOT}/", message)
+    message = re.sub("^Error: old ", "Error: old_str ", message)
+    message = message.replace("Use ls or glob", "Use view")
     return replace(result, text=message.replace(", or set replace_all", "") + newline + rest)
 
 
@@ -44,7 +52,7 @@ def _given(command: Mapping[str, Any], name: str, kind: type = str) -> Any:
 def _path(command: Mapping[str, Any], name: str = "path") -> str:
     path = paths.normalize(_given(command, name))
     if not paths.is_at_or_inside(path, ROOT):
-        raise InvalidPathError(f"{name} must be {ROOT} or start with {ROOT}/, unlike {path!r}.")
+        raise _WrongPathError(f"{name} must be {ROOT} or start with {ROOT}/, unlike {path!r}.")
     return paths.rebase(path, ROOT, paths.ROOT)
 
 
@@ -101,7 +109,7 @@ def _insert(view: AgentView, command: Mapping[str, Any]) -> ToolResult:
 
 def _delete(view: AgentView, command: Mapping[str, Any]) -> ToolResult:
     if (path := _path(command)) == paths.ROOT:
-        raise InvalidPathError(f"{ROOT} itself cannot be deleted. Name a file or folder in it.")
+        raise _WrongPathError(f"{ROOT} itself cannot be deleted. Name a file or folder in it.")
     return _changing.delete.run(view, {"path": path, "recursive": True})
 
 

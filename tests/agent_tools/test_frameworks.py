@@ -263,6 +263,12 @@ def test_the_memory_tools_commands(ws):
         do("insert", "/memories/a.md", insert_line=5, insert_text="x")
 
 
+@pytest.mark.parametrize("name", ["cold calls.md", "memories.md", "memories/a.md"])
+def test_the_memory_tool_names_the_file_that_it_wrote(ws, name):
+    command = {"command": "create", "path": f"/memories/{name}", "file_text": "x"}
+    assert MemoryTool(ws).call(command) == f"Created /memories/{name}."
+
+
 def test_a_missing_framework_names_its_extra():
     code = """
 import importlib, sys
