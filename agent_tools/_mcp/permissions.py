@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from urllib.parse import unquote
 
 from vfs.errors import AccessDeniedError, ConfigurationError
 from vfs.formats import HttpServer, Server, StdioServer
@@ -49,7 +50,7 @@ class Permissions:
 
     def _remote(self, name: str, server: HttpServer) -> HttpServer:
         url = self._expand(name, server.url)
-        if self._urls is not None and not (url.partition("?")[0] + "/").startswith(self._urls):
+        if self._urls is not None and not _is_under(url, self._urls):
             raise _refusal(name, f"connect to {server.url}", "allow_urls")
         headers = {key: self._expand(name, value) for key, value in server.headers.items()}
         return replace(server, url=url, headers=headers)
@@ -66,6 +67,12 @@ class Permissions:
             return found
 
         return _VARIABLE.sub(value, text)
+
+
+def _is_under(url: str, prefixes: tuple[str, ...]) -> bool:
+    address = url.partition("?")[0] + "/"
+    climbs = ".." in re.split(r"[/\\#]", unquote(address))  # the client or server would follow it
+    return address.startswith(prefixes) and not climbs
 
 
 def _refusal(server: str, action: str, setting: str) -> AccessDeniedError:

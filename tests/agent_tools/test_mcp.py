@@ -266,3 +266,11 @@ def test_a_server_that_fails_or_hangs_is_named(dana, command, cause):
     dana.fs.pipe("/tools.json", tools_json(bad={"command": command[0], "args": command[1:]}))
     with pytest.raises(ServerUnavailableError, match=f"'bad'.*{cause}"):
         ToolLoader(allow_commands=True, timeout=0.5).load(dana)
+
+
+@pytest.mark.parametrize("way_out", ["..", "%2E%2e"])
+def test_a_url_cannot_climb_out_of_an_allowed_one(dana, served, way_out):
+    allowed = served[1].removesuffix("/mcp") + "/allowed"
+    dana.fs.pipe("/tools.json", tools_json(m={"type": "http", "url": f"{allowed}/{way_out}/mcp"}))
+    with pytest.raises(AccessDeniedError, match="allow_urls"):
+        ToolLoader(allow_urls=[allowed]).load(dana)
