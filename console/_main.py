@@ -26,7 +26,7 @@ from vfs.console import (
     _tool,
     _writing,
 )
-from vfs.console._options import Globals, age
+from vfs.console._options import STALE_AFTER, Globals, age
 from vfs.console._output import show
 from vfs.errors import FormatWarning
 
@@ -78,7 +78,13 @@ def _setting(name: str, text: str, **more: Any) -> Callable[[Any], Any]:
 @_setting("actor", "Whom history names. By default, the user or your login.", metavar="NAME")
 @_setting("embedder", "Search by meaning too: a folder, or hf:OWNER/MODEL.", metavar="MODEL")
 @_setting("timezone", "The user's, such as Asia/Taipei. By default, the machine's.", metavar="ZONE")
-@_setting("stale-after", "When an unconfirmed file is stale [90d].", type=age, default="90d")
+@_setting(
+    "stale-after",
+    "When an unconfirmed file is stale.",
+    type=age,
+    default=STALE_AFTER,
+    show_default=True,
+)
 @_setting("no-cards", "Do not offer the tool save_card.", is_flag=True)
 @_setting("yolo", "Apply an agent's changes without approval.", is_flag=True)
 @click.option("--json", "as_json", is_flag=True, help="Print lists and reports as JSON.")

@@ -13,6 +13,8 @@ from click.shell_completion import CompletionItem
 
 import vfs
 
+STALE_AFTER = "90d"
+
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
@@ -96,6 +98,13 @@ def age(text: Any) -> timedelta:
     if not (match := re.fullmatch(r"([0-9]{1,5})\s*([smhdw])", str(text))):
         raise click.BadParameter(f"{text!r} is not an age such as 30m, 12h, 7d or 2w.")
     return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
+
+
+def age_text(span: timedelta) -> str:
+    """What `age` would read as `span`."""
+    seconds = int(span.total_seconds())
+    unit = next(unit for unit in reversed(_SECONDS) if seconds % _SECONDS[unit] == 0)
+    return f"{seconds // _SECONDS[unit]}{unit}"
 
 
 def version_or_moment(text: str) -> int | datetime:

@@ -13,7 +13,7 @@ from vfs._base.extras import require
 from vfs._base.urls import without_password
 from vfs._files.settings import login_name
 from vfs.agent_tools import _prompting
-from vfs.console._options import Globals
+from vfs.console._options import STALE_AFTER, Globals, age, age_text
 from vfs.store._registry import _IN_MEMORY, _default_file, locate
 
 #: The server's name in a harness's settings.
@@ -30,11 +30,9 @@ class Launch:
     prompts: Path | None
 
     def command(self, *words: str) -> list[str]:
-        """Defaults are spelled out, so that a session's VFS_ variables cannot redirect it."""
-        given = self.given
-        options = _identity(given) | ({"--actor": given.actor} if given.actor else {})
+        """The identity is spelled out, so that a session's VFS_ variables cannot redirect it."""
         prompts = ["--prompts", str(self.prompts.absolute())] if self.prompts else []
-        return [*_PROGRAM, *_flat(options), *["--yolo"] * given.yolo, *words, *prompts]
+        return [*_PROGRAM, *_flat(_identity(self.given)), *_others(self.given), *words, *prompts]
 
     def summary(self) -> str:
         given, url = self.given, _url(self.given)
@@ -87,6 +85,21 @@ def _url(given: Globals) -> str:
 def _identity(given: Globals) -> dict[str, str]:
     options = {"--store": without_password(_url(given)), "--org": given.org, "--agent": given.agent}
     return options | ({"--user": given.user} if given.user else {})
+
+
+def _others(given: Globals) -> list[str]:
+    """The other global options, where they differ from their defaults."""
+    embedder, stale_after = given.embedder, given.stale_after
+    if embedder and not embedder.startswith("hf:"):  # the harness may start in another folder
+        embedder = str(Path(embedder).expanduser().absolute())
+    options = {
+        "--actor": given.actor,
+        "--embedder": embedder,
+        "--timezone": given.timezone,
+        "--stale-after": None if stale_after == age(STALE_AFTER) else age_text(stale_after),
+    }
+    flags = ["--no-cards"] * given.no_cards + ["--yolo"] * given.yolo
+    return _flat({name: value for name, value in options.items() if value}) + flags
 
 
 def _flat(options: dict[str, str]) -> list[str]:

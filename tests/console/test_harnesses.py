@@ -125,6 +125,13 @@ def test_a_claude_code_session(cli, home, memory):
     assert not list(home.rglob("sessions/*"))
 
 
+def test_setup_writes_every_global_option_that_was_given(cli, home):
+    options = "--embedder model --timezone Asia/Taipei --stale-after 36h --no-cards --yolo"
+    cli(*options.split(), "setup", "claude-code")
+    written = shlex.join(claude_server(home))
+    assert options.replace("model", shlex.quote(str(Path("model").absolute()))) in written
+
+
 def test_an_opencode_session_with_a_named_identity(cli, tmp_path):
     identity = ["--store", "../named.db", "--org", "acme", "--agent", "default", "--user", "lee"]
     cli(*identity, "write", "/user/AGENTS.md", "Call me Lee.\n")
