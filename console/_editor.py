@@ -22,6 +22,6 @@ def edited(path: str, content: bytes) -> Iterator[bytes]:
     click.edit(filename=str(file))
     try:
         yield file.read_bytes()
-    except vfs.VfsError as error:
+    except (vfs.VfsError, click.ClickException) as error:  # the second, from a nested edit
         raise click.ClickException(f"{error} Your text is kept in {file}") from error
     shutil.rmtree(folder)

@@ -15,6 +15,8 @@ from vfs.console._options import Globals, json_option
 from vfs.console._output import one_line, show, show_diff, show_json, show_table, when
 from vfs.errors import NotFoundError, StoreError
 
+_by_option = click.option("--by", metavar="NAME", help="Who decided. By default, --actor.")
+
 
 def _pending(given: Globals, everywhere: bool) -> list[vfs.Proposal]:
     """With no --user, this also covers what the agent proposed for each user's own files."""
@@ -113,10 +115,11 @@ def _ask_until_settled(proposal: vfs.Proposal) -> bool:
 @review.command("list")
 @all_option
 @json_option
-@click.pass_obj
-def list_(given: Globals, everywhere: bool, as_json: bool) -> None:
+@click.pass_context
+def list_(context: click.Context, everywhere: bool, as_json: bool) -> None:
     """List the proposals that are waiting, oldest first."""
-    waiting = _pending(given, everywhere)
+    assert context.parent is not None
+    waiting = _pending(context.obj, everywhere or context.parent.params["everywhere"])
     if as_json:
         show_json([_as_json(proposal) for proposal in waiting])
         return
@@ -141,7 +144,7 @@ def show_(given: Globals, proposal_id: str, as_json: bool) -> None:
 
 @review.command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@click.option("--by", help="The approver whom history names. By default, --actor.")
+@_by_option
 @click.option("--edit", is_flag=True, help="Change the text in $EDITOR first.")
 @click.pass_obj
 def approve(given: Globals, ids: tuple[str, ...], by: str | None, edit: bool) -> None:
@@ -154,9 +157,11 @@ def approve(given: Globals, ids: tuple[str, ...], by: str | None, edit: bool) ->
 @review.command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @click.option("-m", "--reason", help="Why. The agent is told.")
+@_by_option
 @click.pass_obj
-def reject(given: Globals, ids: tuple[str, ...], reason: str | None) -> None:
+def reject(given: Globals, ids: tuple[str, ...], reason: str | None, by: str | None) -> None:
     """Reject proposals."""
+    given.actor = by or given.actor
     for proposal in [_find(given, proposal_id) for proposal_id in ids]:
         _report(proposal.reject(reason))
 

@@ -1,5 +1,9 @@
 import json
+import re
 from pathlib import Path
+
+import vfs
+from vfs.agent_tools import Toolkit
 
 RECRUITER = Path(__file__).parents[2] / "examples/recruiter"
 
@@ -14,11 +18,13 @@ def test_scripts_can_review(cli):
     other = propose(cli, "/a", "x", "--agent", "mail")
     assert [p["id"] for p in json.loads(cli("review", "list", "--json").out)] == [shared, private]
     assert other in cli("review", "list", "--all").out
+    assert other in cli("review", "--all", "list").out
     assert "+new" in cli("review", "show", shared).out
     cli("--user", "kim", "review", "approve", private, code=1)
     cli("review", "approve", shared, private, "--by", "kim")
     assert "agent:default, approved by kim" in cli("log", "a").out
-    cli("review", "reject", other, "-m", "No")
+    cli("review", "reject", other, "-m", "No", "--by", "kim")
+    assert "Decided: by kim" in cli("review", "show", other).out
     assert "Their reason: No" in cli("--agent", "mail", "tool", "proposals").out
 
 
@@ -32,6 +38,17 @@ def test_walking_the_queue(cli, terminal, monkeypatch):
     assert "conflicts with the proposal" in shown
     assert cli("cat", "a", "c").out == "new\ntheirs\nnew\n"
     assert [p["paths"] for p in json.loads(cli("review", "list", "--json").out)] == [["/d"]]
+
+
+def test_a_refused_approval_says_where_each_edited_file_is_kept(cli, sqlite_url, monkeypatch):
+    fs = Toolkit(vfs.connect(sqlite_url)).fs
+    with fs.transaction:
+        fs.pipe({"/a.md": b"Text\n", "/tools.json": b'{"mcpServers": {}}'})
+    monkeypatch.setenv("VISUAL", "sed -i 1s/^/Edited/")
+    refusal = cli("review", "approve", "--edit", cli("review", "list").out.split()[0], code=1).err
+    kept = [Path(file) for file in re.findall(r"kept in (\S+)", refusal)]
+    assert sorted(file.name for file in kept) == ["a.md", "tools.json"]
+    assert all(file.read_text().startswith("Edited") for file in kept)
 
 
 def test_check_import_and_export(cli, tmp_path):
