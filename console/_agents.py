@@ -5,7 +5,13 @@ from pathlib import Path
 import click
 
 from vfs.agent_tools import _prompting
-from vfs.console._options import Globals, budget_option, json_option, prompts_option
+from vfs.console._options import (
+    Globals,
+    budget_option,
+    conversation_option,
+    json_option,
+    prompts_option,
+)
 from vfs.console._output import one_line, show, show_json, show_table, when
 from vfs.errors import NotFoundError
 
@@ -15,7 +21,7 @@ from vfs.errors import NotFoundError
 @click.option("--costs", is_flag=True, help="Show what each file costs, instead of the text.")
 @click.option("--prompt", is_flag=True, help="Put the memory prompt first, as adapters do.")
 @prompts_option
-@click.option("--conversation", help="Record that this conversation was given it.")
+@conversation_option("Record that this conversation was given it.")
 @json_option
 @click.pass_obj
 def context(
@@ -66,6 +72,8 @@ def conversations(given: Globals, conversation: str | None, seen: bool, as_json:
     """List the recorded conversations, or show one."""
     archive = given.ws.conversations
     if conversation is None:
+        if seen:
+            raise click.UsageError("--seen needs a conversation's ID.")
         listed = archive.list()
         if as_json:
             return show_json(listed)

@@ -4,22 +4,16 @@ import uuid
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from vfs._agent.session import AgentSession
 from vfs._base.ids import as_id
-from vfs.console._options import Globals
+from vfs.console._options import Globals, conversation_option, refuse_if_typed
 
 
 @click.command()
 @click.argument("directory", metavar="DIR", type=click.Path(path_type=Path, readable=False))
 @click.option("--as-agent", is_flag=True, help="Act as the agent, under rules and approval.")
-@click.option(
-    "--conversation",
-    envvar="VFS_CONVERSATION",
-    show_envvar=True,
-    help="With --as-agent, the conversation that changes belong to. By default, a new one.",
-)
+@conversation_option("With --as-agent, the one that changes belong to. By default, a new one.")
 @click.pass_obj
 def mount(given: Globals, directory: Path, as_agent: bool, conversation: str | None) -> None:
     """Show the files in the empty folder DIR, through FUSE, until stopped.
@@ -28,9 +22,8 @@ def mount(given: Globals, directory: Path, as_agent: bool, conversation: str | N
     """
     from vfs.console._fuse.serving import serve  # on use, to keep the start quick
 
-    source = click.get_current_context().get_parameter_source("conversation")
-    if source is ParameterSource.COMMANDLINE and not as_agent:
-        raise click.UsageError("Only an agent has a conversation. Add --as-agent.")
+    if not as_agent:
+        refuse_if_typed("conversation", "Only an agent has a conversation. Add --as-agent.")
     with given.ws as ws:
         if as_agent:
             named = as_id(uuid.uuid4() if conversation is None else conversation, "conversation")

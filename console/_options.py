@@ -1,6 +1,7 @@
 """What the commands share: the workspace that the global options name, and common options."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -44,12 +45,22 @@ class Globals:
     @property
     def named_org(self) -> str | None:
         """Commands that span the store keep to one org only if one was named."""
-        source = click.get_current_context().find_root().get_parameter_source("org")
-        return None if source is ParameterSource.DEFAULT else self.org
+        return None if is_defaulted("org") else self.org
 
     @cached_property
     def admin(self) -> vfs.Admin:
         return vfs.admin(self.store, actor=self.actor)
+
+
+def is_defaulted(global_option: str) -> bool:
+    root = click.get_current_context().find_root()
+    return root.get_parameter_source(global_option) is ParameterSource.DEFAULT
+
+
+def refuse_if_typed(name: str, why: str) -> None:
+    """For an option that would be ignored. Its variable may be set for other commands."""
+    if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+        raise click.UsageError(why)
 
 
 def _or_global(context: click.Context, _: click.Parameter, given: bool) -> bool:
@@ -70,6 +81,12 @@ prompts_option = click.option(
     help="A folder of your own prompt files.",
 )
 recursive_option = click.option("-r", "--recursive", is_flag=True, help="Take folders whole.")
+
+
+def conversation_option(text: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--conversation", envvar="VFS_CONVERSATION", show_envvar=True, metavar="ID", help=text
+    )
 
 
 class WorkspacePath(click.ParamType):  # type: ignore[type-arg]

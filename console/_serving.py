@@ -1,14 +1,33 @@
 """Commands that run servers, and the tokens that those ask for."""
 
 import socket
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from vfs._operations.tokens import Role
-from vfs.console._options import Globals, budget_option, json_option, prompts_option
+from vfs.console._options import (
+    Globals,
+    budget_option,
+    conversation_option,
+    json_option,
+    prompts_option,
+    refuse_if_typed,
+)
 from vfs.console._output import show, show_json, show_table, when
+
+_host_option = click.option(
+    "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
+)
+
+
+def _port_option(default: int) -> Callable[[Any], Any]:
+    ports = click.IntRange(0, 65535)
+    return click.option(
+        "--port", type=ports, default=default, show_default=True, help="0 takes any that is free."
+    )
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
@@ -32,10 +51,10 @@ def serve_on(listener: socket.socket, app: Any) -> None:
 
 @click.command()
 @click.option("--http", is_flag=True, help="Serve streamable HTTP to holders of agent tokens.")
-@click.option("--host", default="127.0.0.1", show_default=True, help="With --http.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True)
-@click.option("--conversation", envvar="VFS_CONVERSATION", help="On stdio. By default, a new one.")
-@click.option("--record/--no-record", default=True, help="Keep a transcript of the tool calls.")
+@_host_option
+@_port_option(8765)
+@conversation_option("On stdio, the one that calls belong to. By default, a new one.")
+@click.option("--no-record", is_flag=True, help="Keep no transcript of the tool calls.")
 @click.option("--with-hooks", is_flag=True, help="Leave the context and transcript to vfs hook.")
 @budget_option
 @prompts_option
@@ -46,7 +65,7 @@ def mcp(
     host: str,
     port: int,
     conversation: str | None,
-    record: bool,
+    no_record: bool,
     with_hooks: bool,
     budget: int | None,
     prompts: Path | None,
@@ -54,12 +73,17 @@ def mcp(
     """Serve the memory to MCP clients, on standard input and output or over HTTP."""
     from vfs.agent_tools.mcp import create_app, create_server
 
-    if http and with_hooks:
-        raise click.UsageError("--with-hooks is for standard input and output. Drop --http.")
+    if http:
+        refuse_if_typed("with_hooks", "--with-hooks is for standard input and output. Drop --http.")
+        refuse_if_typed("conversation", "Over HTTP, each client names its own conversation.")
+    else:
+        refuse_if_typed("host", "--host needs --http.")
+        refuse_if_typed("port", "--port needs --http.")
+    options: dict[str, Any] = {"record": not no_record, "budget": budget, "prompts": prompts}
     with given.ws as ws:
         ws.store.identity()  # a wrong URL fails here, and not in a client's first call
         if http:
-            app = create_app(ws, record=record, budget=budget, prompts=prompts)
+            app = create_app(ws, **options)
             listener, address = listen(host, port)
             show(f"Serving MCP at {address}/mcp", err=True)
             serve_on(listener, app)
@@ -68,8 +92,7 @@ def mcp(
 
             serve_stdio(server.create(ws, conversation))
         else:
-            options = {"record": record, "budget": budget, "prompts": prompts}
-            serve_stdio(create_server(ws, conversation=conversation, **options))  # type: ignore[arg-type]
+            serve_stdio(create_server(ws, conversation=conversation, **options))
 
 
 def serve_stdio(server: Any) -> None:
@@ -84,8 +107,8 @@ def serve_stdio(server: Any) -> None:
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8700, show_default=True)
+@_host_option
+@_port_option(8700)
 @click.option("--allow-host", multiple=True, metavar="NAME", help="A name by which it is reached.")
 @click.option("--new-token", is_flag=True, help="Print a new link, even if there is a token.")
 @click.pass_obj

@@ -6,19 +6,14 @@ import sys
 import click
 
 from vfs.agent_tools import Toolkit
-from vfs.console._options import Globals, json_option
+from vfs.console._options import Globals, conversation_option, json_option
 from vfs.console._output import show, show_json
 
 
 @click.command()
 @click.argument("name", required=False)
 @click.argument("arguments", metavar="[JSON]", default="{}")
-@click.option(
-    "--conversation",
-    envvar="VFS_CONVERSATION",
-    show_envvar=True,
-    help="The conversation that the call belongs to, which remembers what it has read.",
-)
+@conversation_option("The one that the call belongs to, which remembers what it read [cli].")
 @json_option
 @click.pass_obj
 def tool(

@@ -36,7 +36,7 @@ def write(given: Globals, path: str, text: str | None, append: bool, reason: str
 @click.argument("path", type=PATH)
 @click.argument("old", required=False)
 @click.argument("new", required=False)
-@click.option("--all", "replace_all", is_flag=True, help="Replace every match of OLD.")
+@click.option("--replace-all", is_flag=True, help="Replace every match of OLD.")
 @reason_option
 @click.pass_obj
 def edit(

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from vfs._base.extras import require
 from vfs._base.urls import without_password
 from vfs._files.settings import login_name
 from vfs.agent_tools import _prompting
-from vfs.console._options import STALE_AFTER, Globals, age, age_text
+from vfs.console._options import STALE_AFTER, Globals, age, age_text, is_defaulted
 from vfs.store._registry import _IN_MEMORY, _default_file, locate
 
 #: The server's name in a harness's settings.
@@ -52,8 +51,7 @@ class Launch:
 
 def prepare(given: Globals, project: str, prompts: Path | None) -> Launch:
     """Fills in the defaults, and fails now on what a harness would fail on out of sight."""
-    source = click.get_current_context().find_root().get_parameter_source("agent")
-    agent = project if source is ParameterSource.DEFAULT else given.agent
+    agent = project if is_defaulted("agent") else given.agent
     given = replace(given, agent=agent, user=login_name() if given.user is None else given.user)
     if _IN_MEMORY.match(_url(given)):
         raise click.ClickException("A store in memory ends with its process. Give --store a file.")

@@ -3,6 +3,7 @@ import re
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
 from vfs.console._main import cli as group
@@ -13,6 +14,7 @@ def test_files(cli, tmp_path):
     assert cli("cat", "d/a.md").out.encode(errors="surrogateescape") == b"one\r\n\xff\n"
     cli("write", "b.md", "x\nkiwi\n")
     cli("edit", "b.md", "x", "y", "-m", "Why not")
+    cli("edit", "b.md", "i", "I", "--replace-all"), cli("edit", "b.md", "kIwI", "kiwi")
     cli("mv", "b.md", "d")
     assert cli("ls", "d").out == "/d/a.md\n/d/b.md\n"
     assert cli("tree", "d").out == "/d\n├── a.md\n└── b.md\n"
@@ -75,6 +77,8 @@ def test_json(cli, command):
         ("restore a soon", 2),
         ("tool read {", 2),
         ("frobnicate", 2),
+        ("conversations --seen", 2),
+        ("mcp --port 0", 2),
     ],
 )
 def test_errors_are_one_line(cli, command, code):
@@ -140,10 +144,16 @@ def test_completion(cli, monkeypatch):
     assert cli().out == "plain,notes/\n"
 
 
-def test_every_command_has_help_and_is_in_the_manual():
+def test_every_command_and_option_has_help_and_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    commands = [group]
     for name, command in group.commands.items():
-        assert command.help and f"`vfs {name}" in manual
+        assert f"`vfs {name}" in manual
+        commands += [command, *getattr(command, "commands", {}).values()]
+    for command in commands:
+        assert command.help
+        for option in (one for one in command.params if isinstance(one, click.Option)):
+            assert option.help and set(option.opts) <= set(re.findall(r"-[\w-]+", manual))
 
 
 def test_a_conversation_remembers_what_it_read_between_processes(cli, terminal):
