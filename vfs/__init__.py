@@ -1,7 +1,7 @@
 """An AI agent's memory as files, stored in a database."""
 
 from vfs import errors, formats
-from vfs._admin import Admin, GcReport, PurgeReport, RemainingLine, admin
+from vfs._admin import Admin, admin
 from vfs._audit.report import Audit, Finding, Holding
 from vfs._audit.tracing import Provenance, Reach
 from vfs._base.limits import Limits
@@ -13,7 +13,9 @@ from vfs._files.mounts import Mount
 from vfs._fsspec.filesystem import FileSystem
 from vfs._history.blame import BlamedLine
 from vfs._history.versions import Version
+from vfs._operations.expiring import GcReport
 from vfs._operations.migrating import MigrationReport
+from vfs._operations.purging import PurgeReport, RemainingLine
 from vfs._operations.tokens import Token
 from vfs._operations.verifying import Damage
 from vfs._portability.bundle import TransferReport

@@ -1,13 +1,9 @@
 """Which version wrote each line."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from vfs._base import paths
-from vfs._files.finding import read_files
 from vfs._files.mounts import Mounted
 from vfs._files.session import Session
-from vfs._files.trees import Tree
 from vfs._history.versions import Version, ancestry, content_of, describe
 from vfs._text import diffs, lines
 from vfs.errors import InvalidInputError
@@ -62,30 +58,3 @@ def trace(mount: Mounted, file: Entry) -> list[tuple[str, Revision | None]]:
             if index is not None:
                 origins[index] = newer
     return list(zip(final, origins, strict=True))
-
-
-#: A path, an old version or `None` for the current one, a line's number and its text.
-Line = tuple[str, int | None, int, str]
-
-
-def current_lines_of(mount: Mounted, tree: Tree, revisions: set[Revision]) -> Iterator[Line]:
-    """The lines that these revisions wrote and, in files they changed, those of unknown origin."""
-    changed = {revision.path for revision in revisions}
-    everything = (entry.path for entry in tree.scan(paths.ROOT, recursive=True))
-    for file in read_files(tree, everything):
-        traced = [] if lines.is_binary(file.content) else trace(mount, file)
-        for number, (text, revision) in enumerate(traced, start=1):
-            if revision in revisions or (revision is None and file.path in changed):
-                yield file.path, None, number, text
-
-
-def lines_added_by(mount: Mounted, revisions: Iterable[Revision]) -> Iterator[Line]:
-    for revision in revisions:
-        if not revision.leaves_file or lines.is_binary(content := content_of(mount, revision)):
-            continue
-        earlier = next(ancestry(mount, revision, 1), None)
-        old = lines.split(lines.decode(content_of(mount, earlier))) if earlier else []
-        new = lines.split(lines.decode(content))
-        for hunk in diffs.hunks(old, new):
-            for index in range(hunk.new_start, hunk.new_end):
-                yield revision.path, revision.version, index + 1, new[index]

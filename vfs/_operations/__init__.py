@@ -1,1 +1,1 @@
-"""Work on a whole store: copying it and checking it."""
+"""Work on a whole store: copying, checking, purging and expiring, and its tokens."""

@@ -6,18 +6,19 @@ That is all that resuming, copying only what is new and noticing divergence need
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from vfs._base import paths
+from vfs._files.finding import in_batches
+from vfs._operations.spaces import Progress, label
 from vfs._review.records import DECIDED, PENDING
 from vfs.errors import ConflictError, InvalidInputError, NotFoundError, StoreError
 from vfs.store import Piece, Space, SpaceInfo, Store
 from vfs.store._freshness import one_operation
 
 _STEP = 500  # commits in one transaction of the target
-_READ_BATCH = 20
 _TRIES = 3
 
 
@@ -47,7 +48,7 @@ class _Origin(NamedTuple):
 
 
 def migrate(
-    source: Store, target: Store, org: str | None, progress: Callable[[int, int], object] | None
+    source: Store, target: Store, org: str | None, progress: Progress | None
 ) -> MigrationReport:
     source_id = source.identity()[0]
     if source is target or (source.url, source_id) == (target.url, target.identity()[0]):
@@ -107,7 +108,7 @@ def _is_past_of(source: Store, ours: SpaceInfo | None, theirs: SpaceInfo, is_cop
 
 def _diverged(space: Space) -> ConflictError:
     return ConflictError(
-        f"The target has diverged: its space {'/'.join(filter(None, space))} has changes or "
+        f"The target has diverged: its space {label(space)} has changes or "
         "erasures that the source lacks. Migrate the other way, or to an empty store."
     )
 
@@ -156,9 +157,8 @@ class _Copier:
         reads = self._source.read_counts(self._space)
         if verified < done or reads != self._target.read_counts(self._space):
             self._verify(ours, verified)
-            if (
-                theirs is not None and not verified
-            ):  # this run, or a killed one, may have replaced it
+            # This run, or a killed one, may have replaced it.
+            if theirs is not None and not verified:
                 self._target.scrub([self._space])
             self._target.ingest(self._marked(ours, done, done), [], reads, onto=done, replace=False)
         yield done
@@ -183,7 +183,7 @@ class _Copier:
         current = {_unversioned_digest(store, space, ours.version) for store in stores}
         if len(histories) > 1 or (len(current) > 1 and self._source.describe(space) == ours):
             raise StoreError(
-                f"The copy of {'/'.join(filter(None, space))} differs from its source. "
+                f"The copy of {label(space)} differs from its source. "
                 "Run vfs verify on both stores."
             )
 
@@ -201,7 +201,7 @@ def _unversioned_digest(store: Store, space: Space, through: int) -> bytes:
     digest = hashlib.sha256()
     for folder in (PENDING, DECIDED, *([paths.ROOT] if not space.keeps_history_of("/") else [])):
         names = [e.path for e in store.list(space, folder, recursive=True) if e.version <= through]
-        for start in range(0, len(names), _READ_BATCH):
-            for entry in sorted(store.read(space, names[start : start + _READ_BATCH])):
+        for batch in in_batches(names):
+            for entry in sorted(store.read(space, batch)):
                 digest.update(json.dumps(entry[:-1]).encode() + entry.content)
     return digest.digest()

@@ -12,8 +12,8 @@ from vfs._base import clock
 from vfs._base.ids import Id, as_id, as_optional_id
 from vfs._files.batches import Batch
 from vfs._files.finding import in_batches
-from vfs._files.mounts import Mounted
 from vfs._files.session import retrying
+from vfs._operations.spaces import whole
 from vfs.errors import InvalidInputError, NotFoundError
 from vfs.store import ABSENT, FILE, Author, Change, Entry, Space, Store
 
@@ -40,7 +40,7 @@ class Token:
 
 class Tokens:
     def __init__(self, store: Store) -> None:
-        self._home = Mounted("/", store, _SPACE, "allow")
+        self._home = whole(store, _SPACE)
 
     def create(
         self, name: Id, *, role: Role, org: Id, agent: Id | None = None, user: Id | None = None

@@ -7,6 +7,7 @@ from vfs._base import paths
 from vfs._files.finding import read_files
 from vfs._files.mounts import Mounted, MountTable
 from vfs._files.trees import MountedTree
+from vfs._operations.spaces import Progress, one_by_one, whole
 from vfs._review import records
 from vfs.errors import InvalidInputError, StoreError, StoreUnavailableError
 from vfs.store import Entry, Space, SpaceInfo, Store
@@ -25,7 +26,20 @@ class Damage:
     problem: str
 
 
-def damage_in(store: Store, space: Space) -> list[Damage]:
+def verify(store: Store, org: str | None, progress: Progress | None) -> list[Damage]:
+    found = [Damage(None, None, problem) for problem in store.damage()]
+    try:
+        spaces = store.spaces(org)
+    except StoreError:
+        if not found:
+            raise
+        return found
+    for space in one_by_one(spaces, progress):
+        found += _damage_in(store, space)
+    return found
+
+
+def _damage_in(store: Store, space: Space) -> list[Damage]:
     """On a space that is being written to, only what stays wrong between two looks counts."""
     lasting: set[_Finding] | None = None
     for _ in range(_TRIES):
@@ -39,7 +53,7 @@ def damage_in(store: Store, space: Space) -> list[Damage]:
 
 
 def _guarded(store: Store, info: SpaceInfo) -> Iterator[_Finding]:
-    mount = Mounted(paths.ROOT, store, info.space, "allow")
+    mount = whole(store, info.space)
     try:
         entries = {e.path: e for e in store.list(info.space, paths.ROOT, recursive=True)}
         yield from _tree(mount, entries)

@@ -1,0 +1,42 @@
+"""Spaces as an operator reaches them: whole, and with no workspace."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from vfs._base import paths
+from vfs._files.mounts import Mounted, MountTable
+from vfs._files.session import Session
+from vfs._files.settings import Settings, login_name
+from vfs.store import Author, Space, SpaceInfo, Store
+
+#: Told how many steps are done, and how many there are.
+Progress = Callable[[int, int], object]
+
+
+class Operator(NamedTuple):
+    store: Store
+    actor: str | None
+
+    def author(self) -> Author:
+        return Author(self.actor or login_name(), "", "", "")
+
+    def session(self, space: Space, at: str = paths.ROOT) -> Session:
+        """One whole space, with no name reserved."""
+        org, agent = space.org or "default", space.agent or "default"
+        settings = Settings(self.store, org=org, agent=agent, actor=self.actor)
+        return Session(settings, MountTable({paths.ROOT: None, at: whole(self.store, space, at)}))
+
+
+def whole(store: Store, space: Space, at: str = paths.ROOT) -> Mounted:
+    return Mounted(at, store, space, "allow")
+
+
+def label(space: Space) -> str:
+    return "/".join(filter(None, space))
+
+
+def one_by_one(found: Sequence[SpaceInfo], progress: Progress | None) -> Iterator[Space]:
+    for done, info in enumerate(found, start=1):
+        yield info.space
+        if progress is not None:
+            progress(done, len(found))
