@@ -23,6 +23,7 @@ from vfs.console import (
     _searching,
     _serving,
     _store_wide,
+    _tokens,
     _tool,
     _writing,
 )
@@ -49,7 +50,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
     "History": _history.COMMANDS,
     "Agents": [*_review.COMMANDS, *_porting.COMMANDS, *_tool.COMMANDS, *_agents.COMMANDS],
     "Upkeep": [*_auditing.COMMANDS, *_reflecting.COMMANDS],
-    "Serving": [*_serving.COMMANDS, *_harnesses.COMMANDS],
+    "Serving": [*_serving.COMMANDS, *_tokens.COMMANDS, *_harnesses.COMMANDS],
     "Operating": [*_operating.COMMANDS, *_store_wide.COMMANDS, completion],
 }
 

@@ -1,4 +1,4 @@
-"""Commands that run servers, and the tokens that those ask for."""
+"""Commands that run servers."""
 
 import socket
 from collections.abc import Callable
@@ -7,16 +7,14 @@ from typing import Any
 
 import click
 
-from vfs._operations.tokens import Role
 from vfs.console._options import (
     Globals,
     budget_option,
     conversation_option,
-    json_option,
     prompts_option,
     refuse_if_typed,
 )
-from vfs.console._output import show, show_json, show_table, when
+from vfs.console._output import show
 
 _host_option = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
@@ -30,7 +28,7 @@ def _port_option(default: int) -> Callable[[Any], Any]:
     )
 
 
-def listen(host: str, port: int) -> tuple[socket.socket, str]:
+def _listen(host: str, port: int) -> tuple[socket.socket, str]:
     """A socket that is already listening, so that its address can be printed, and that address."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -42,7 +40,7 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
 
-def serve_on(listener: socket.socket, app: Any) -> None:
+def _serve_on(listener: socket.socket, app: Any) -> None:
     import uvicorn
 
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
@@ -84,18 +82,18 @@ def mcp(
         ws.store.identity()  # a wrong URL fails here, and not in a client's first call
         if http:
             app = create_app(ws, **options)
-            listener, address = listen(host, port)
+            listener, address = _listen(host, port)
             show(f"Serving MCP at {address}/mcp", err=True)
-            serve_on(listener, app)
+            _serve_on(listener, app)
         elif with_hooks:
             from vfs.console._harness import server
 
-            serve_stdio(server.create(ws, conversation))
+            _serve_stdio(server.create(ws, conversation))
         else:
-            serve_stdio(create_server(ws, conversation=conversation, **options))
+            _serve_stdio(create_server(ws, conversation=conversation, **options))
 
 
-def serve_stdio(server: Any) -> None:
+def _serve_stdio(server: Any) -> None:
     import anyio
     from mcp.server.stdio import stdio_server
 
@@ -126,59 +124,14 @@ def serve(
     # A store with one org leaves no doubt which is meant.
     orgs = given.admin.orgs()
     org = orgs[0] if len(orgs) == 1 and given.named_org is None else ws.org
-    listener, address = listen(host, port)
+    listener, address = _listen(host, port)
     if new_token or all(token.role == "agent" for token in tokens.list(org)):
         secret = tokens.create(ws._settings.actor, role="reviewer", org=org, user=ws.user)
         show(f"Sign in to {org} with this link, which is shown only once:", err=True)
         show(f"{address}/sign-in?token={secret}")
     else:
         show(f"The console is at {address}/ (for a new link to sign in, add --new-token)")
-    serve_on(listener, app)
+    _serve_on(listener, app)
 
 
-@click.group()
-def token() -> None:
-    """Make, list and revoke the tokens that the servers ask for."""
-
-
-@token.command()
-@click.argument("name")
-@click.option(
-    "--role",
-    type=click.Choice(["agent", "viewer", "reviewer"]),
-    default="agent",
-    show_default=True,
-    help="An agent uses MCP; the others, the web console.",
-)
-@click.pass_obj
-def create(given: Globals, name: str, role: Role) -> None:
-    """Print a new token for --org, confined to --user if given. It is shown only once."""
-    agent = given.agent if role == "agent" else None
-    show(given.admin.tokens.create(name, role=role, org=given.org, agent=agent, user=given.user))
-
-
-@token.command("list")
-@json_option
-@click.pass_obj
-def list_(given: Globals, as_json: bool) -> None:
-    """List the store's tokens, or those of --org."""
-    found = given.admin.tokens.list(given.named_org)
-    if as_json:
-        show_json(found)
-        return
-    show_table(
-        ["ID", "NAME", "ROLE", "ORG", "AGENT", "USER", "CREATED"],
-        ([t.id, t.name, t.role, t.org, t.agent, t.user, when(t.created_at)] for t in found),
-    )
-
-
-@token.command()
-@click.argument("token_id", metavar="ID")
-@click.pass_obj
-def revoke(given: Globals, token_id: str) -> None:
-    """Revoke a token, from its next request on."""
-    given.admin.tokens.revoke(token_id)
-    show(f"Revoked {token_id}.")
-
-
-COMMANDS: list[click.Command] = [serve, mcp, token]
+COMMANDS = [serve, mcp]
