@@ -40,21 +40,21 @@ def audit(
     audits = {
         owner: ws.audit() for owner, ws in (each_space(given) if everywhere else [("", given.ws)])
     }
-    if as_json:
-        reports = [
-            {"findings": a, "inventory": a.inventory, "growth": a.growth} for a in audits.values()
-        ]
-        show_json(
-            [{"owner": o, **r} for o, r in zip(audits, reports, strict=True)]
-            if everywhere
-            else reports[0]
-        )
-    for owner, found in () if as_json else audits.items():
-        if owner:
-            show(f"\n== {one_line(owner)}", colour="cyan")
-        _show_audit(found, None if verbose else _MOST_SHOWN)
+    if not as_json:
+        for owner, found in audits.items():
+            if owner:
+                show(f"\n== {one_line(owner)}", colour="cyan")
+            _show_audit(found, None if verbose else _MOST_SHOWN)
+    elif everywhere:
+        show_json([{"owner": owner, **_as_json(found)} for owner, found in audits.items()])
+    else:
+        show_json(_as_json(audits[""]))
     if any(finding.kind in fail_on for found in audits.values() for finding in found):
         raise SystemExit(1)
+
+
+def _as_json(found: vfs.Audit) -> dict[str, object]:
+    return {"findings": found, "inventory": found.inventory, "growth": found.growth}
 
 
 def _show_audit(found: vfs.Audit, most: int | None) -> None:
@@ -63,16 +63,16 @@ def _show_audit(found: vfs.Audit, most: int | None) -> None:
         ([h.mount, h.kind, h.files, h.bytes, h.tokens, f"{h.growth:+}"] for h in found.inventory),
     )
     for kind, group in groupby(found, key=lambda finding: finding.kind):
-        own, fix = list(group), ""
+        own = list(group)
+        shown = own[:most]
         show(f"\n{kind} ({len(own)})", colour="yellow")
-        for finding, following in zip(own[:most], [*own[1:most], None], strict=True):
-            place = finding.path + (f":{finding.line}" if finding.line else "")
-            show(f"  {place}  {one_line(finding.detail)}")
-            fix = finding.fix
-            if following is None or following.fix != fix:
-                show(f"  Next: {one_line(fix)}")
-        if own[len(own[:most]) :]:
-            show(f"  And {len(own) - len(own[:most])} more; see --verbose.")
+        for fix, alike in groupby(shown, key=lambda finding: finding.fix):
+            for finding in alike:
+                place = finding.path + (f":{finding.line}" if finding.line else "")
+                show(f"  {place}  {one_line(finding.detail)}")
+            show(f"  Next: {one_line(fix)}")
+        if len(own) > len(shown):
+            show(f"  And {len(own) - len(shown)} more; see --verbose.")
     show(f"\n{len(found)} findings." if found else "No findings.")
 
 
@@ -89,7 +89,8 @@ def why(given: Globals, place: str, as_json: bool) -> None:
         found = given.ws.why(place)
     if as_json:
         show_json(found)
-    for part in () if as_json else found:
+        return
+    for part in found:
         for number, text in enumerate(part.text.split("\n"), start=part.line):
             show(f"{number}\t{text}", colour="cyan")
         _show_origin(part.origin)

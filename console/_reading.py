@@ -139,6 +139,7 @@ def grep(
     if compiled.invalid:
         show(f"Not a valid regex ({compiled.invalid}), so searching literally.", err=True)
     records: list[object] = []
+    has_match = False
     for file in finding.grep(given.ws._session.view(), compiled, paths.normalize(path), only):
         if files:
             found: list[tuple[object, str]] = [(file.path, file.path)]
@@ -148,12 +149,14 @@ def grep(
             ]
         else:
             found = _matching_lines(file, context)
-        records += [record for record, _ in found] if as_json else [None]
-        if not as_json:
+        has_match = True
+        if as_json:
+            records += [record for record, _ in found]
+        else:
             show("\n".join(line for _, line in found))
     if as_json:
         show_json(records)
-    if not records:
+    if not has_match:
         raise SystemExit(1)
 
 
