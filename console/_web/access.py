@@ -41,11 +41,15 @@ _Found = Visitor | Sequence[Visitor] | None
 Authenticate = Callable[[Request], _Found | Awaitable[_Found]]
 
 
+def _bearer(request: Request) -> str | None:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
 def secrets_in(request: Request) -> list[str]:
     """A browser keeps one token for each org that it has signed in to."""
-    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return [secret.strip()]
+    if (secret := _bearer(request)) is not None:
+        return [secret]
     return list(filter(None, request.cookies.get(TOKENS_COOKIE, "").split(".")))[:MOST_TOKENS]
 
 
@@ -78,10 +82,7 @@ def check_host(request: Request, allowed: Collection[str]) -> None:
 
 def check_origin(request: Request, sent: object) -> None:
     """A change must come from one of our own pages. Another port's page shares our cookies."""
-    if (
-        request.headers.get("authorization", "").lower().startswith("bearer ")
-        and not request.cookies
-    ):
+    if _bearer(request) and not request.cookies:
         return
     expected, origin = request.cookies.get(CSRF_COOKIE, ""), request.headers.get("origin")
     is_ours = origin is None or origin.partition("://")[2] == request.headers.get("host")

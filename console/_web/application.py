@@ -150,10 +150,8 @@ def _explained(visit: Visit, error: HTTPException | errors.VfsError) -> Response
     if isinstance(error, HTTPException):
         status, message = error.status_code, error.detail
     else:
-        status, message = (
-            next(code for kind, code in _STATUSES if isinstance(error, kind)),
-            str(error),
-        )
+        status = next(code for kind, code in _STATUSES if isinstance(error, kind))
+        message = str(error)
     if status == 503 and not visit.visitors:  # a stranger is not told where the store is
         message = "The store cannot be reached. Try again in a moment."
     if status == 401 and visit.has_tokens:

@@ -56,10 +56,8 @@ def _changed(removed: list[str], added: list[str], hunk: diffs.Hunk) -> Iterator
         ("removed", old, hunk.start, [(h.start, h.end) for h in changes]),
         ("added", new, hunk.new_start, [(h.new_start, h.new_end) for h in changes]),
     ):
-        marked, parts = (
-            {index for span in spans for index in range(*span)},
-            list[tuple[str, bool]](),
-        )
+        marked = {index for span in spans for index in range(*span)}
+        parts: list[tuple[str, bool]] = []
         for index, token in enumerate(tokens):
             # A space between two changed words reads better as part of the change.
             is_changed = index in marked or (token == " " and {index - 1, index + 1} <= marked)

@@ -15,6 +15,7 @@ from vfs._files.mounts import holds_memory
 from vfs._review import resolving
 from vfs._review.queue import no_such_proposal
 from vfs._text import editing, lines
+from vfs.agent_tools._results import plural
 from vfs.console._web import comparing
 from vfs.console._web.visit import Page, Visit
 from vfs.errors import ConflictError, FormatError, InvalidInputError, NotFoundError, VfsError
@@ -39,7 +40,7 @@ class Card(NamedTuple):
 
 def inbox(visit: Visit) -> Response:
     """With `since`, only the list, and only if the store has changed."""
-    spaces = [*visit.admin.spaces(visit.visitor.org), *visit.admin.store.spaces("")]
+    spaces = [*visit.org_spaces, *visit.admin.store.spaces("")]
     stamp = digest(repr([(s.version, s.at) for s in spaces if holds_memory(s.space)]))
     if visit.text("since") == stamp:
         return Response(status_code=204)
@@ -102,14 +103,11 @@ def decide(visit: Visit) -> Response:
         except (ConflictError, FormatError) as error:
             remarks.append(str(error).partition("\n")[0])
         else:
-            is_ours = now.decided_by == name
-            done += is_ours
-            remarks += (
-                []
-                if is_ours
-                else [f"{now.decided_by} had already {now.status} {', '.join(now.paths)}."]
-            )
-    did = f"{'Approved' if verdict == 'approve' else 'Rejected'} {done} proposal{'s' * (done > 1)}."
+            if now.decided_by == name:
+                done += 1
+            else:
+                remarks.append(f"{now.decided_by} had already {now.status} {', '.join(now.paths)}.")
+    did = f"{'Approved' if verdict == 'approve' else 'Rejected'} {plural(done, 'proposal')}."
     return visit.redirect(visit.url("/"), " ".join([did] * bool(done) + remarks))
 
 
@@ -126,10 +124,9 @@ def show(visit: Visit) -> Response:
 
 def approve_edited(visit: Visit) -> Response:
     proposal = _find(visit, visit.text("id"), to_decide=True)
-    count = len(visit.form.getlist("file"))
     typed = {
         str(path): (visit.text(f"text-{n}"), visit.number(f"version-{n}"))
-        for n, path in zip(range(count), visit.form.getlist("file"), strict=True)
+        for n, path in enumerate(visit.form.getlist("file"))
     }
     like = _editable(proposal)
     try:

@@ -9,6 +9,7 @@ import markupsafe
 
 from vfs._base import paths
 from vfs._text.visible import reveal
+from vfs.agent_tools._results import plural
 
 
 def _size(count: int) -> str:
@@ -16,10 +17,6 @@ def _size(count: int) -> str:
         if abs(count) >= scale:
             return f"{count / scale:.1f} {unit}"
     return f"{count} B"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _moment(at: datetime) -> str:
@@ -43,7 +40,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         size=_size,
-        counted=counted,
+        plural=plural,
         moment=_moment,
         exact=markupsafe.escape,
         name=paths.name,

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from vfs._base import paths
 from vfs._files.draft import Draft
 from vfs._portability.bundle import Layout
-from vfs.console._web.templating import counted
+from vfs.agent_tools._results import plural
 from vfs.console._web.visit import Page, Visit
 from vfs.errors import InvalidInputError
 
@@ -74,7 +74,7 @@ def import_(visit: Visit) -> Response:
             reason=f"Imported from {str(given.filename)[:200]}",
         )
     said = [
-        f"Imported {counted(len(report.written), 'file')}; {len(report.unchanged):,} unchanged.",
+        f"Imported {plural(len(report.written), 'file')}; {len(report.unchanged):,} unchanged.",
         *report.notes,
     ]
     return visit.redirect(visit.url("/files"), " ".join(said))

@@ -16,6 +16,7 @@ from vfs._base import paths
 from vfs.agent_tools._binding import for_identity
 from vfs.console._web.access import Visitor
 from vfs.console._web.templating import render
+from vfs.store import SpaceInfo
 
 SAID_COOKIE = "vfs_said"
 
@@ -41,14 +42,11 @@ class Visit:
 
     @cached_property
     def visitor(self) -> Visitor:
-        wanted = self.request.query_params.get("org") or self.visitors[0].org
+        query = self.request.query_params
+        wanted = query.get("org") or self.visitors[0].org
         for visitor in self.visitors:
             if visitor.org == wanted:
-                if visitor.user and self.request.query_params.get("user") not in (
-                    None,
-                    "",
-                    visitor.user,
-                ):
+                if visitor.user and query.get("user") not in (None, "", visitor.user):
                     raise HTTPException(403, "You may see only your own memory.")
                 return visitor
         raise HTTPException(403, "You are not signed in to that organisation.")
@@ -60,19 +58,22 @@ class Visit:
         )
 
     @cached_property
-    def spaces(self) -> list[vfs.Space]:
-        found = (info.space for info in self.admin.spaces(self.visitor.org))
-        return [
-            space for space in found if self.visitor.user in (None, space.user or self.visitor.user)
-        ]
+    def org_spaces(self) -> list[SpaceInfo]:
+        return self.admin.spaces(self.visitor.org)
+
+    @property
+    def _spaces(self) -> list[vfs.Space]:
+        """Without other users', for a visitor who is confined to one."""
+        user, found = self.visitor.user, (info.space for info in self.org_spaces)
+        return [space for space in found if user is None or space.user in ("", user)]
 
     @property
     def agents(self) -> list[str]:
-        return sorted({space.agent for space in self.spaces} - {""})
+        return sorted({space.agent for space in self._spaces} - {""})
 
     @property
     def users(self) -> list[str]:
-        return sorted({space.user for space in self.spaces} - {""})
+        return sorted({space.user for space in self._spaces} - {""})
 
     @cached_property
     def ws(self) -> vfs.Workspace:
@@ -86,9 +87,9 @@ class Visit:
             self.template, org=visitor.org, agent=agent, user=user, actor=visitor.name
         )
 
-    def writable(self, ws: vfs.Workspace | None = None) -> vfs.Workspace:
+    def writable(self) -> vfs.Workspace:
         """With only what the visitor may change mounted, so that the core refuses the rest."""
-        ws = ws or self.ws
+        ws = self.ws
         closed = [
             mount.path for mount in ws._settings.mounts if not self.may_change_space(mount.space)
         ]
