@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from vfs._agent.view import AgentView
 from vfs._cards import timeline
-from vfs._cards.saving import Fact, Saved
+from vfs._cards.facts import Fact, Saved
 from vfs.agent_tools._changing import Reason, report
 from vfs.agent_tools._definition import Least, tool
 from vfs.agent_tools._results import ToolResult, with_notices

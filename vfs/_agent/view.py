@@ -11,7 +11,7 @@ from vfs._base import paths
 from vfs._base.ids import as_segment
 from vfs._base.limits import check_file_size
 from vfs._cards import ageing, saving
-from vfs._cards.saving import Fact, Saved
+from vfs._cards.facts import Fact, Saved
 from vfs._context import building
 from vfs._context.building import Context
 from vfs._files import finding

@@ -6,7 +6,8 @@ from datetime import date
 from typing import Literal
 
 from vfs._base import clock
-from vfs._cards import dating, saving, timeline
+from vfs._cards import dating, lookup, saving, timeline
+from vfs._cards.facts import Fact
 from vfs._files.session import Session
 from vfs.formats._cards import CardKind
 from vfs.store._freshness import one_operation
@@ -46,9 +47,7 @@ class Cards:
         reason: str | None = None,
     ) -> str:
         """What the tool `save_card` does, at once. Returns the card's path."""
-        fact = saving.Fact(
-            kind, name, text, date, values, ended, aliases, tags, links, half_life, shared
-        )
+        fact = Fact(kind, name, text, date, values, ended, aliases, tags, links, half_life, shared)
         return saving.save(self._session, fact, reason).value.path
 
     @one_operation
@@ -60,7 +59,7 @@ class Cards:
         return [
             State(card.name, value.text, value.since, value.until, path)
             for home in ("/org", "", "/user")
-            for path, card in saving.cards_in(self._session.committed, f"{home}/cards/state")
-            if key is None or saving.goes_by(card, [key])
+            for path, card in lookup.cards_in(self._session.committed, f"{home}/cards/state")
+            if key is None or lookup.goes_by(card, key)
             for value in timeline.on(card, day)
         ]
