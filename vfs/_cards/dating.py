@@ -20,6 +20,9 @@ _LITERAL = re.compile(
 )
 _SENTENCE_START = re.compile(rf"(?:^[\W\d]*|[.!?:。！？：]\W*|[{HAN}]\W*)$")
 _TITLE_CASE = re.compile(r" (?:Week|Month|Year|Night|Morning|Afternoon|Evening|After|Before|Ago)")
+# Words around a date that make it mean some other day.
+_SHIFT = re.compile(r"\b(?:before|after|prior|following|or)\b|[前后後或]")
+_WRITTEN_DAY = re.compile(r" ?[(（]\d{4}-")
 _PIN = re.compile(r" \(\d{4}-\d\d-\d\d(?: to \d{4}-\d\d-\d\d)?\)")
 
 
@@ -39,7 +42,7 @@ def resolve(given: str | date, today: date, zone: tzinfo | None) -> tuple[date, 
     rest = (text[: period.start] + " " + text[period.end :]).lower()
     if _NUMBER.search(_TIME.sub("", rest)):
         raise InvalidInputError(f"{text!r} is not a date. {advice}")
-    doubt = period.doubt or ("it only says before or after" if dates.is_shifted(rest) else "")
+    doubt = period.doubt or ("it only says before or after" if _SHIFT.search(rest) else "")
     if doubt:
         raise InvalidInputError(f"{text!r} is ambiguous: {doubt}. {advice}")
     return period.first, period.last
@@ -68,8 +71,7 @@ def pinned(text: str, today: date) -> str:
     for index, row in list(outside_code(rows)):
         for period in reversed(meant(row, today)):
             end = period.end + 2 * row.startswith(("'s", "’s"), period.end)
-            is_pinned = dates.is_pinned(row, period._replace(end=end))
-            if period.is_relative and not period.doubt and not is_pinned:
+            if period.is_relative and not period.doubt and not _WRITTEN_DAY.match(row, end):
                 days = " to ".join(map(str, sorted({period.first, period.last})))
                 row = f"{row[:end]} ({days}){row[end:]}"
         rows[index] = row
