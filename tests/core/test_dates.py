@@ -43,6 +43,7 @@ WEDNESDAY = date(2026, 6, 24)
         ("next month", "2026-07-01 2026-07-31"),
         ("last Wednesday", "2026-06-17"),
         ("this Friday", "2026-06-26"),
+        ("since March until June 2024", "2024-03-01 2024-06-30"),
         ("three days ago", "2026-06-21"),
         ("a year ago", "2025-01-01 2025-12-31"),
         ("the past 10 days", "2026-06-14 2026-06-24"),
@@ -83,3 +84,8 @@ def test_any_text_on_any_day_gives_ordered_periods_within_it(pieces, today):
     for text in ("".join(pieces), " ".join(pieces)):
         for period in dates.find(text, today):
             assert period.first <= period.last and 0 <= period.start < period.end <= len(text)
+
+
+def test_a_leap_day_that_the_later_year_lacks_starts_no_range():
+    found = dates.find("29 February to 3 March 2025", date(2028, 6, 1))
+    assert [str(period.first) for period in found] == ["2028-02-29", "2025-03-03"]

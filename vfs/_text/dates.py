@@ -39,16 +39,18 @@ def find(text: str, today: date) -> list[Period]:
     if not HINT.search(lowered):
         return []
     found: list[Period] = []
-    for period in sorted(_candidates(lowered, today), key=lambda p: (p.start, -p.end)):
+    for period in sorted(
+        _candidates(lowered, today, 0, len(lowered)), key=lambda p: (p.start, -p.end)
+    ):
         is_verb = text[period.end - 4 : period.end + 1] == " may " and text[period.start].isdigit()
         if not is_verb and (not found or period.start >= found[-1].end):
             found.append(period)
     return list(_joined(found, lowered))
 
 
-def _candidates(text: str, today: date) -> Iterator[Period]:
+def _candidates(text: str, today: date, start: int, end: int) -> Iterator[Period]:
     for pattern, read in RULES:
-        for match in pattern.finditer(text):
+        for match in pattern.finditer(text, start, end):
             try:
                 days, is_relative, doubt = read(match, today)
             except (ValueError, OverflowError):  # such as 30 February
@@ -68,9 +70,15 @@ def _joined(found: list[Period], text: str) -> Iterator[Period]:
             if other.last < one.first:
                 other = other.next_time() or other
             if one.doubt == NO_YEAR and not other.is_relative:  # as in "3 May to 9 June 2024"
-                one = find(text[one.start : one.end], other.last)[0]._replace(
-                    start=one.start, is_relative=False, doubt=""
-                )
+                one = _last_before(other.last, one, text)
             if one.first <= other.last:
                 one = one._replace(last=other.last, end=found.pop(0).end)
         yield one
+
+
+def _last_before(day: date, period: Period, text: str) -> Period:
+    """The phrase as said on that day. It is read in place, since "May" needs the "in" before it."""
+    for again in _candidates(text, day, period.start, period.end):
+        if (again.start, again.end) == (period.start, period.end):
+            return again._replace(is_relative=False, doubt="")
+    return period  # 29 February, which that year lacks
