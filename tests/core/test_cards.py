@@ -320,6 +320,8 @@ def test_only_a_keys_own_aliases_name_it(ws, save):
         "Open today.md, /logs/yesterday, get_today or today-show.",
         'She reads USA Today, and likes "Yesterday" and The Day After Tomorrow.',
         "Last Week Tonight is on.",
+        "Today Show is on. 她常看今日头条。",
+        "目前天气很好，以后天天跑步。",
     ],
 )
 def test_code_addresses_and_names_are_not_taken_for_dates(ws, text):

@@ -20,6 +20,12 @@ _LITERAL = re.compile(
 )
 _SENTENCE_START = re.compile(rf"(?:^[\W\d]*|[.!?:。！？：]\W*|[{HAN}]\W*)$")
 _TITLE_CASE = re.compile(r" (?:Week|Month|Year|Night|Morning|Afternoon|Evening|After|Before|Ago)")
+# Names that start with a day. A capital cannot tell "Today Show" from "Today Dana left".
+_TITLES = re.compile(
+    r"To(?:day|night) (?:Show|Program(?:me)?)\b|今日[头頭][条條]|明日(?:方舟|之[子星])"
+)
+# Chinese has no spaces, so 目前天气 (the present weather) seems to hold 前天.
+_OTHER_WORD = re.compile("[目之以提当當先]前|[以之然最随隨][后後]|[如至当當]今|[聪聰证證发發]明")
 # Words around a date that make it mean some other day.
 _SHIFT = re.compile(r"\b(?:before|after|prior|following|or)\b|[前后後或]")
 _WRITTEN_DAY = re.compile(r" ?[(（]\d{4}-")
@@ -51,15 +57,17 @@ def resolve(given: str | date, today: date, zone: tzinfo | None) -> tuple[date, 
 def meant(row: str, today: date) -> list[dates.Period]:
     """The dates in a line, but for those in code, addresses, quotations and names."""
     plain = _LITERAL.sub(lambda found: "*" * len(found[0]), row)
-    return [p for p in dates.find(plain, today) if not (p.is_relative and _is_name(plain, p))]
+    return [p for p in dates.find(plain, today) if not (p.is_relative and _is_no_date(plain, p))]
 
 
-def _is_name(row: str, period: dates.Period) -> bool:
-    """As in "USA Today", "Last Week Tonight" and "today-show"."""
+def _is_no_date(row: str, period: dates.Period) -> bool:
+    """As in "USA Today", "Last Week Tonight", "today-show" and 目前天气."""
     before, phrase = row[max(0, period.start - 40) : period.start], row[period.start : period.end]
     return bool(
         (phrase[0].isupper() and not _SENTENCE_START.search(before))
         or _TITLE_CASE.search(phrase)
+        or _TITLES.match(row, period.start)
+        or _OTHER_WORD.match(before[-1:] + phrase)
         or re.search(r"[A-Za-z]-$", before)
         or re.match(r"-[A-Za-z]", row[period.end : period.end + 2])
     )
