@@ -109,6 +109,15 @@ def test_a_purge_lists_lines_that_only_history_holds(url):
     assert (line.path, line.version, line.text) == ("/a", 1, "Dana's number")
 
 
+def test_a_purge_drops_proposals_to_another_orgs_space(sqlite_url):
+    mounts = {"/partner": vfs.Mount(vfs.Space.of_team("other", "joint"))}
+    ws = vfs.connect(sqlite_url, org="acme", user="dana", mounts=mounts)
+    Toolkit(ws).call("write", path="/partner/a.md", content="Dana's number")
+    admin = vfs.admin(sqlite_url)
+    assert admin.purge("acme", user="dana").dropped_proposals == 1
+    assert admin.pending() == []
+
+
 def test_a_pruned_diff_is_not_shown_as_a_new_file(ws):
     ws.fs.pipe("/a", b"1"), ws.fs.pipe("/a", b"2")
     vfs.admin(ws.store).gc(history=timedelta(0))

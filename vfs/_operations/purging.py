@@ -46,16 +46,15 @@ def purge(
     remaining: list[RemainingLine] = []
     anonymised = dropped = 0
     rewritten = list(Tokens(store)._purge(org, agent, user))
-    # A space of another org can hold their commits too, if one of theirs mounted it.
+    # A space of another org can hold their commits and proposals too, if one of theirs mounted it.
     for space in one_by_one(store.spaces(None), progress):
         if space.org == org and agent in (None, space.agent) and user in (None, space.user):
             store.purge(space, clock.now())
             purged.append(space)
             continue
-        if space.org in (org, ""):
-            records = upkeep.purge(whole(store, space), org, agent, user, operator.author())
-            dropped += len({record.id for record in records if record.status == "pending"})
-            rewritten += [space] * bool(records)
+        records = upkeep.purge(whole(store, space), org, agent, user, operator.author())
+        dropped += len({record.id for record in records if record.status == "pending"})
+        rewritten += [space] * bool(records)
         if agent is None:
             if user is not None and space.org in (org, ""):
                 remaining += _lines_by(operator, space, org, user)
