@@ -5,7 +5,7 @@ import pytest
 
 import vfs
 from vfs.agent_tools import Toolkit
-from vfs.errors import FormatError
+from vfs.errors import FormatError, InvalidInputError
 
 
 @pytest.fixture
@@ -509,3 +509,10 @@ def test_two_years_of_ageing(sqlite_url, clock, tmp_path):
 def test_search_finds_a_state_card_by_its_tags_alias(ws, save):
     save("state", "login method", "Signed", values="single", tags=["JWT = JSON Web Token"])
     assert "/user/cards/state/login-method.md" in [hit.path for hit in ws.search("json web token")]
+
+
+def test_what_is_not_text_is_refused(ws, save):
+    assert "surrogate" in save("knowledge", "A", "Half an emoji: \ud83d").text
+    for lists in ({"aliases": [1]}, {"tags": None}):
+        with pytest.raises(InvalidInputError, match="lists of text"):
+            ws.cards.save("knowledge", "A", "Text", **lists)

@@ -1,7 +1,7 @@
 """What is to be saved in a card, and what came of it."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -45,9 +45,17 @@ def check(fact: Fact) -> None:
         or not keys.spelling(fact.name)
     ):
         raise InvalidInputError("A card needs a name in words, and its text as a string.")
-    if any(isinstance(given, str) for given in (fact.aliases, fact.tags, fact.links)):
-        raise InvalidInputError("aliases, tags and links are lists.")
+    if not all(map(_is_texts, (fact.aliases, fact.tags, fact.links))):
+        raise InvalidInputError("aliases, tags and links are lists of text.")
     if len(fact.name) > _NAME_CHARS:
         raise LimitError(
             f"A card's name is at most {_NAME_CHARS} characters. Put the rest in text."
         )
+
+
+def _is_texts(given: object) -> bool:
+    return (
+        isinstance(given, Collection)
+        and not isinstance(given, str)
+        and all(isinstance(item, str) for item in given)
+    )

@@ -182,7 +182,7 @@ def compose(fields: dict[str, Any], body: str) -> bytes:
         for k, v in fields.items()
     }
     header = yaml.dump(marked, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=10**6)
-    return f"---\n{header}---\n{body}".encode()
+    return lines.encode(f"---\n{header}---\n{body}")
 
 
 class _Unquoted(str):
