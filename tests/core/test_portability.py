@@ -7,7 +7,7 @@ import pytest
 
 import vfs
 from vfs import errors, formats
-from vfs._portability import exporting, sources
+from vfs._portability import exporting, importing, sources
 from vfs.formats._checks import kind_of
 
 RECRUITER = Path(__file__).parents[2] / "examples/recruiter"
@@ -264,3 +264,9 @@ def test_one_large_file_hides_no_other_and_secrets_stay_out(sqlite_url, tmp_path
     source = tree(tmp_path / "tidy", {"SKILL.md": SKILL, "big": bytes(101), ".env": "KEY=1"})
     report = ws.import_from(source, skip_invalid=True)
     assert (report.written, len(report.problems)) == (["/skills/tidy/SKILL.md"], 1)
+
+
+def test_a_folder_is_checked_as_its_import_would_be(tmp_path):
+    files = {"user/tools.json": "[]", "user/org/tools.json": "[]"}
+    problems = importing.check_local(tree(tmp_path / "in", files), vfs.Limits())
+    assert [problem.path for problem in problems] == ["/user/tools.json"]

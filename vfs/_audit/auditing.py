@@ -19,6 +19,7 @@ from vfs._text import lines
 from vfs.formats._cards import Card, kind_by_folder
 from vfs.formats._checks import check_kind
 from vfs.formats._frontmatter import read_leniently
+from vfs.formats._layers import in_layer
 from vfs.formats._problems import errors_in
 from vfs.store import FOLDER, Entry, Revision
 
@@ -113,9 +114,8 @@ class _Auditor:
         problems = check_kind(
             kind_in(self._mounts, file.path), file.path, file.content, strict=False
         )
-        for error in errors_in([*problems, *self._settings.checks.run(file.path, file.content)])[
-            :1
-        ]:
+        problems += self._settings.checks.run(file.path, file.content)
+        for error in errors_in(problems)[:1]:
             detail = f"{error.field}: {error.message}" if error.field else error.message
             yield Finding(
                 "invalid", file.path, detail, "Mend it with vfs edit, or restore it.", error.line
@@ -141,7 +141,7 @@ class _Auditor:
             return str(kind)
         if is_index(path):
             return "index"
-        inner = path.removeprefix("/user").removeprefix("/org").lower()
+        inner = in_layer(path).lower()
         if inner.startswith(("/skills/", "/subagents/")) or inner == "/cards/tags.md":
             return "support"
         return "note" if summaries.is_prose(path) else "other"

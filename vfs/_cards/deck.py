@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from vfs._base import clock
+from vfs._base import clock, paths
 from vfs._cards import dating, lookup, saving, timeline
 from vfs._cards.facts import Fact
 from vfs._files.session import Session
 from vfs.formats._cards import CardKind
+from vfs.formats._layers import LAYERS
 from vfs.store._freshness import one_operation
 
 Day = date | str
@@ -58,8 +59,8 @@ class Cards:
         day = today if as_of is None else dating.resolve(as_of, today, zone)[1]
         return [
             State(card.name, value.text, value.since, value.until, path)
-            for home in ("/org", "", "/user")
-            for path, card in lookup.cards_in(self._session.committed, f"{home}/cards/state")
+            for top in map(paths.prefix, LAYERS)
+            for path, card in lookup.cards_in(self._session.committed, f"{top}cards/state")
             if key is None or lookup.goes_by(card, key)
             for value in timeline.on(card, day)
         ]

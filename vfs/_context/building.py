@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vfs._context import index, snapshot, summaries, tokens
-from vfs._context.definition import LAYERS, Definition, Listed, layer_of
+from vfs._context.definition import Definition, Listed
 from vfs._conversations.ledger import How, fingerprint
 from vfs._files.settings import Settings
 from vfs._files.trees import Tree
 from vfs._text import lines
 from vfs.errors import InvalidInputError
 from vfs.formats._documents import MAX_DESCRIPTION_CHARS
+from vfs.formats._layers import LAYERS, layer_of
 from vfs.formats._links import Link, links_in
 from vfs.store import Entry
 

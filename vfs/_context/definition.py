@@ -12,10 +12,8 @@ from vfs._files.trees import Tree
 from vfs.formats import Server, Skill, Subagent, read_skill, read_subagent, read_tools
 from vfs.formats._cards import kind_by_folder, read_card
 from vfs.formats._checks import kind_of
+from vfs.formats._layers import LAYERS, in_layer, layer_of
 from vfs.store import Entry
-
-#: The later wins a clash.
-LAYERS = ("/org", paths.ROOT, "/user")
 
 _LARGEST_CACHED = 2**14
 _INDEX_NAMES = ("index.md", "memory.md")
@@ -47,10 +45,6 @@ class Definition:
     broken: list[str] = field(default_factory=list)
 
 
-def layer_of(path: str) -> str:
-    return next((top for top in ("/org", "/user") if paths.is_inside(path, top)), paths.ROOT)
-
-
 def gather(tree: Tree, files: Iterable[Entry]) -> tuple[Definition, list[Entry]]:
     """The definition, and the files that are no part of it."""
     kinds, others = {}, []
@@ -66,22 +60,16 @@ def gather(tree: Tree, files: Iterable[Entry]) -> tuple[Definition, list[Entry]]
         if not _ADD[kinds[file.path]](agent, file):
             agent.broken.append(file.path)
     # What lies in a skill's or a subagent's folder is for that one to point to.
-    owned = {
-        paths.parent(p) for p in kinds if kinds[p] != "state" and paths.depth(_in_layer(p)) > 2
-    }
+    owned = {paths.parent(p) for p in kinds if kinds[p] != "state" and paths.depth(in_layer(p)) > 2}
     return agent, [e for e in others if not owned or owned.isdisjoint(paths.ancestors(e.path))]
 
 
 def is_index(path: str) -> bool:
-    return _in_layer(path)[1:].lower() in _INDEX_NAMES
-
-
-def _in_layer(path: str) -> str:
-    return paths.rebase(path, layer_of(path), paths.ROOT)
+    return in_layer(path)[1:].lower() in _INDEX_NAMES
 
 
 def _kind(path: str) -> str | None:
-    inner = _in_layer(path)
+    inner = in_layer(path)
     if is_index(path):
         return "index"
     kind = kind_of(inner)
@@ -131,7 +119,7 @@ def _add_subagent(agent: Definition, file: Entry) -> bool:
 def _add_tools(agent: Definition, file: Entry) -> bool:
     config = read_tools(file.path, file.content).value
     servers = config.servers if config else {}
-    if paths.depth(_in_layer(file.path)) == 1:
+    if paths.depth(in_layer(file.path)) == 1:
         agent.servers.update(servers)
     for helper in agent.subagents.values():
         if paths.parent(helper.entry.path) == paths.parent(file.path):

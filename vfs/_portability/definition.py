@@ -34,10 +34,10 @@ class Definition:
 
 
 def gather(layers: dict[str, dict[str, Blob]], out: Bundle) -> Definition:
-    """`layers` maps a folder's prefix to its files. A later layer wins a clash."""
+    """`layers` maps each mount point to its files, in order."""
     agent = Definition()
-    for prefix, files in layers.items():
-        _Layer(agent, prefix, dict(files), out).add()
+    for top, files in layers.items():
+        _Layer(agent, paths.prefix(top)[1:], dict(files), out).add()
     return agent
 
 

@@ -17,6 +17,7 @@ from vfs._portability.harness import MANIFEST, Harness
 from vfs._portability.layouts import HARNESSES
 from vfs._text import lines
 from vfs.errors import AlreadyExistsError, InvalidInputError, InvalidPathError
+from vfs.formats._layers import LAYERS, in_layer, layer_of
 from vfs.store import EXECUTABLE
 
 _PRIVATE = ("user", "conversations")
@@ -96,10 +97,9 @@ def _committed_files(session: Session, include: Collection[str], out: Bundle) ->
 
 
 def _layers(files: dict[str, Blob]) -> dict[str, dict[str, Blob]]:
-    layers: dict[str, dict[str, Blob]] = {"org/": {}, "": {}, "user/": {}}
+    layers: dict[str, dict[str, Blob]] = {top: {} for top in LAYERS}
     for name, blob in files.items():
-        prefix = next((p for p in ("org/", "user/") if name.startswith(p)), "")
-        layers[prefix][name.removeprefix(prefix)] = blob
+        layers[layer_of(f"/{name}")][in_layer(f"/{name}")[1:]] = blob
     return layers
 
 

@@ -15,6 +15,7 @@ from vfs._portability.sources import open_source
 from vfs.errors import InvalidInputError, StoreError
 from vfs.formats import Problem
 from vfs.formats._checks import check_kind, kind_of
+from vfs.formats._layers import in_layer
 from vfs.formats._problems import errors_in, refusal
 from vfs.store import EXECUTABLE, FILE
 
@@ -117,6 +118,6 @@ def check_local(location: Path, limits: Limits) -> list[Problem]:
     found = list(bundle.problems)
     for name, blob in sorted(bundle.files.items()):
         path = f"/{name}"
-        kind = kind_of(path, path.removeprefix("/user").removeprefix("/org"))
+        kind = kind_of(in_layer(path))
         found += check_kind(kind, path, blob.content, strict=False)
     return found

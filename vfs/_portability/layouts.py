@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 
+from vfs._base import paths
 from vfs._portability.bundle import Blob, Bundle, Layout
 from vfs._portability.claude_code import ClaudeCode
 from vfs._portability.deepagents import DeepAgents
@@ -15,6 +16,7 @@ from vfs.errors import InvalidInputError
 from vfs.formats import read_subagent
 from vfs.formats._checks import kind_of
 from vfs.formats._frontmatter import compose
+from vfs.formats._layers import layer_of
 
 HARNESSES: dict[Layout, type[Harness]] = {
     "deepagents": DeepAgents,
@@ -25,7 +27,6 @@ HARNESSES: dict[Layout, type[Harness]] = {
 _SHOWN_NAMES = 8
 _TEXT_FILE = re.compile(r"\.(md|txt|json|ya?ml|csv)$", re.IGNORECASE)
 _STANDARD_CASE = {"agents.md": "AGENTS.md", "skill.md": "SKILL.md", "tools.json": "tools.json"}
-_MOUNT_FOLDER = re.compile(r"(?:user|org)/")
 
 
 def read(source: Source, layout: Layout | None) -> tuple[Layout, Bundle]:
@@ -112,7 +113,7 @@ def _tidied(found: Bundle) -> Bundle:
         if _TEXT_FILE.search(name) and blob.content.startswith(lines.UTF16_BOMS):
             blob = blob._replace(content=lines.to_utf8(blob.content))
             tidy.notes.append(f"/{name} was converted from UTF-16 to UTF-8.")
-        mount = match[0] if (match := _MOUNT_FOLDER.match(name)) else ""
+        mount = paths.prefix(layer_of(f"/{name}"))[1:]
         segments = name.removeprefix(mount).split("/")
         if kind_of("/" + "/".join(segments)) not in (None, "json"):
             segments[-1] = _STANDARD_CASE.get(segments[-1].lower(), segments[-1])

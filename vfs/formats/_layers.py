@@ -1,0 +1,15 @@
+"""The three mounts that an agent's definition loads from."""
+
+from vfs._base import paths
+
+#: The later wins a clash.
+LAYERS = ("/org", paths.ROOT, "/user")
+
+
+def layer_of(path: str) -> str:
+    return next((top for top in ("/org", "/user") if paths.is_inside(path, top)), paths.ROOT)
+
+
+def in_layer(path: str) -> str:
+    """The path from the top of its layer."""
+    return paths.rebase(path, layer_of(path), paths.ROOT)
