@@ -257,3 +257,9 @@ def test_a_transaction_lends_no_one_its_rules(url):
     with loose.fs.transaction:
         assert not strict.call("write", path="/a", content="x").ok
         assert loose.call("write", path="/a", content="x").text == "Created /a."
+
+
+def test_a_listing_never_passes_the_present_off_as_a_version(ws):
+    for look in (ws.fs.ls, ws.fs.find, ws.fs.glob, ws.fs.exists, ws.fs.du):
+        with pytest.raises(errors.InvalidInputError, match="version"):
+            look("/", version=1)

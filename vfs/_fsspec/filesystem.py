@@ -131,6 +131,7 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
         return _info(entry)
 
     def exists(self, path: PathLike, **kwargs: Any) -> bool:
+        _refuse_version(kwargs)
         return self._type_of(path) is not None
 
     def isfile(self, path: PathLike) -> bool:
@@ -158,6 +159,7 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
         return clock.to_datetime(min(r.at for r in (log[0], *versions.ancestry(mount, log[0]))))
 
     def ls(self, path: PathLike, detail: bool = True, **kwargs: Any) -> list[Any]:
+        _refuse_version(kwargs)
         entries = self._session.view().listing(strip_protocol(path))
         return [_info(entry) if detail else entry.path for entry in entries]
 
@@ -185,11 +187,13 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
         detail: bool = False,
         **kwargs: Any,
     ) -> Any:
+        _refuse_version(kwargs)
         path, view = strip_protocol(path), self._session.view()
         entries = [*filter(None, [view.stat(path)]), *expanding.below(view, path, maxdepth)]
         return _listed([entry for entry in entries if withdirs or not entry.is_folder], detail)
 
     def glob(self, path: PathLike, maxdepth: int | None = None, **kwargs: Any) -> Any:
+        _refuse_version(kwargs)
         entries = expanding.glob(self._session.view(), path, maxdepth)
         entries = [e for e in entries if kwargs.get("withdirs", True) or not e.is_folder]
         return _listed(entries, kwargs.get("detail", False))
@@ -202,6 +206,7 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
         withdirs: bool = False,
         **kwargs: Any,
     ) -> Any:
+        _refuse_version(kwargs)
         found = self.find(path, maxdepth, withdirs, detail=True)
         sizes = {name: info["size"] for name, info in found.items()}
         return sum(sizes.values()) if total else sizes
