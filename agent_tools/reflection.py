@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import timedelta
 from string import Template
 
@@ -56,9 +57,9 @@ def remember(
             instructions,
             {id: days_of(messages[:count], workspace._settings.timezone)},
         )
-        done.add(Dialogue(Toolkit(workspace, id), meter, prompts, task).run(dry_run=dry_run))
+        done._add(Dialogue(Toolkit(workspace, id), meter, prompts, task).run(dry_run=dry_run))
         del turns[:count], messages[:count]
-    return _finished(workspace, done, meter)
+    return replace(_without_superseded(workspace, done), tokens=meter.spent)
 
 
 def compact(
@@ -79,7 +80,8 @@ def compact(
     text = Template(_prompting.load(prompts)["compact.md"]).safe_substitute(path=path)
     limits = "Here there are none. Give one write."
     task = Task(text, path.__eq__, limits, path, files=[path], is_rewrite=True)
-    return _finished(workspace, Dialogue(toolkit, meter, prompts, task).run(dry_run=dry_run), meter)
+    done = Dialogue(toolkit, meter, prompts, task).run(dry_run=dry_run)
+    return replace(_without_superseded(workspace, done), tokens=meter.spent)
 
 
 def consolidate(
@@ -99,26 +101,22 @@ def consolidate(
     meter, done = Meter(model, max_tokens), Reflection()
     for workspace in [workspaces] if isinstance(workspaces, Workspace) else workspaces:
         points = ["/user", *[paths.ROOT] * shared] if workspace.user else [paths.ROOT]
-        own, owner = (
-            Reflection(),
-            f"{workspace.org}/{workspace.agent}/{workspace.user or '(no user)'}",
-        )
+        own = Reflection()
         try:
             for mount in filter(None, map(workspace._settings.mounts.find, points)):
                 Consolidation(workspace, mount, meter, prompts, clock.ago(idle), dry_run).run(own)
         except TakenOverError:
             pass
         except (ModelError, CapReachedError) as error:
+            owner = f"{workspace.org}/{workspace.agent}/{workspace.user or '(no user)'}"
             own.problems.append(f"{owner}: {error}")
-        done.add(_finished(workspace, own, None))
-    done.tokens = meter.spent
-    return done
+        done._add(_without_superseded(workspace, own))
+    return replace(done, tokens=meter.spent)
 
 
-def _finished(workspace: Workspace, done: Reflection, meter: Meter | None) -> Reflection:
+def _without_superseded(workspace: Workspace, done: Reflection) -> Reflection:
     """A later batch's proposal takes in an earlier one's if they touch one file."""
     if len(done.proposal_ids) > 1:
         statuses = {id: workspace.review.get(id).status for id in done.proposal_ids}
         done.proposal_ids = [id for id, status in statuses.items() if status != "superseded"]
-    done.tokens = meter.spent if meter else 0
     return done

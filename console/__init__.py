@@ -1,1 +1,3 @@
-"""The `vfs` command."""
+"""The `vfs` command, and in `vfs.console.web` the web console."""
+
+__all__: list[str] = []

@@ -1,3 +1,4 @@
 from vfs.console._main import main
 
-main()
+if __name__ == "__main__":
+    main()

@@ -15,6 +15,7 @@ from vfs.console._options import (
     refuse_if_typed,
 )
 from vfs.console._output import show
+from vfs.console._web import LOOPBACK
 
 _host_option = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
@@ -114,7 +115,7 @@ def serve(
     given: Globals, host: str, port: int, allow_host: tuple[str, ...], new_token: bool
 ) -> None:
     """Run the web console, where people review, edit and audit memory."""
-    from vfs.console.web import LOOPBACK, create_app
+    from vfs.console.web import create_app
 
     ws, tokens = given.ws, given.admin.tokens
     options = {

@@ -9,10 +9,10 @@ from vfs._base.extras import needing
 with needing("web"):
     from starlette.applications import Starlette
 
-    from vfs.console._web import application
-    from vfs.console._web.access import LOOPBACK, Authenticate, Visitor
+    from vfs.console._web import LOOPBACK, application
+    from vfs.console._web.access import Authenticate, Visitor
 
-__all__ = ["LOOPBACK", "Visitor", "create_app"]
+__all__ = ["Visitor", "create_app"]
 
 
 def create_app(

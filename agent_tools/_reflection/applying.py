@@ -31,7 +31,7 @@ class Reflection:
     tokens: int = 0
     problems: list[str] = field(default_factory=list)  # why some are left for the next run
 
-    def add(self, other: "Reflection") -> None:
+    def _add(self, other: "Reflection") -> None:
         for name, value in vars(other).items():
             total = getattr(self, name) + value
             setattr(self, name, list(dict.fromkeys(total)) if isinstance(total, list) else total)
@@ -54,7 +54,7 @@ def apply(
     for transaction, diff in () if dry_run else rehearsed:
         if diff:
             outcome = transaction.commit()
-            done.add(Reflection(outcome.proposal_ids, outcome.paths))
+            done._add(Reflection(outcome.proposal_ids, outcome.paths))
     return done
 
 

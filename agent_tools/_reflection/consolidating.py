@@ -63,7 +63,7 @@ class Consolidation:
             finally:
                 cursor.release()
             result.conversations = list(task.conversations)
-            done.add(result)
+            done._add(result)
 
     def _dialogue(self, toolkit: Toolkit, task: Task) -> Dialogue:
         return Dialogue(toolkit, self.meter, self.prompts, task)

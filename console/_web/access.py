@@ -14,7 +14,6 @@ from vfs._base.ids import as_id, as_optional_id
 from vfs._base.threads import in_worker
 from vfs.errors import InvalidInputError
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 TOKENS_COOKIE, CSRF_COOKIE = "vfs_tokens", "vfs_csrf"
 MOST_TOKENS = 8
 
