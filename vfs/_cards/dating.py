@@ -25,7 +25,7 @@ _TITLES = re.compile(
     r"To(?:day|night) (?:Show|Program(?:me)?)\b|今日[头頭][条條]|明日(?:方舟|之[子星])"
 )
 # Chinese has no spaces, so 目前天气 (the present weather) seems to hold 前天.
-_OTHER_WORD = re.compile("[目之以提当當先]前|[以之然最随隨][后後]|[如至当當]今|[聪聰证證发發]明")
+_OTHER_WORD = re.compile("[目之以提当當先]前|[以之然最随隨][后後]")
 # Words around a date that make it mean some other day.
 _SHIFT = re.compile(r"\b(?:before|after|prior|following|or)\b|[前后後或]")
 _WRITTEN_DAY = re.compile(r" ?[(（]\d{4}-")
