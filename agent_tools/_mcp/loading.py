@@ -21,6 +21,7 @@ from vfs.agent_tools._mcp.permissions import Commands, Permissions
 from vfs.agent_tools._results import ToolResult
 from vfs.errors import NotFoundError, ServerUnavailableError, VfsError
 from vfs.formats import Server, StdioServer
+from vfs.formats._servers import connection_json
 
 T = TypeVar("T")
 
@@ -165,7 +166,7 @@ class ToolLoader:
         ]
 
     def _offered(self, link: _Link) -> list[types.Tool]:
-        key, now = repr((link.name, link.server.connection_json())), time.monotonic()
+        key, now = repr((link.name, connection_json(link.server))), time.monotonic()
         until, listing = self._listings.get(key, (now, ""))
         if until <= now:
             try:

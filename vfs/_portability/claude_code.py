@@ -10,6 +10,7 @@ from vfs._portability.harness import Harness, section
 from vfs._portability.sources import Source
 from vfs._text import lines
 from vfs.formats import Server
+from vfs.formats._servers import entry_json
 
 _SETTINGS = ".claude/settings.json"
 _INCLUDES_AGENTS = re.compile(rb"(?im)^[ \t]*@(?:\.{1,2}/)?AGENTS\.md[ \t]*\r?$\n?")
@@ -50,7 +51,7 @@ class ClaudeCode(Harness):
                 "ones are allowed, and it will ask before using any other."
             )
         if servers:
-            entries = {name: {**s.connection_json(), **s.extra} for name, s in servers.items()}
+            entries = {name: entry_json(s) for name, s in servers.items()}
             self.out.add(".mcp.json", as_json({"mcpServers": entries}))
         settings = {
             "permissions": {verb: names for verb, names in rules.items() if names},
@@ -64,9 +65,7 @@ class ClaudeCode(Harness):
             return None
         servers = {n: s for n, s in subagent.tools.servers.items() if not s.disabled}
         fields = dict(subagent.parsed.fields)
-        fields["mcpServers"] = [
-            {n: server.connection_json() | server.extra} for n, server in servers.items()
-        ]
+        fields["mcpServers"] = [{n: entry_json(server)} for n, server in servers.items()]
         if subagent.parsed.tools is not None or any(s.tools is not None for s in servers.values()):
             chosen = [
                 f"{_prefix(n)}__{tool}"

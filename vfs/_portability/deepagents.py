@@ -7,6 +7,7 @@ from vfs._portability.definition import Definition, SubagentFiles
 from vfs._portability.harness import Harness, section
 from vfs._portability.sources import Source
 from vfs.formats import Server
+from vfs.formats._servers import entry_json, policy_json
 
 _SERVERS = ".deepagents/.mcp.json"
 
@@ -22,11 +23,11 @@ class DeepAgents(Harness):
     def write_servers(self, agent: Definition) -> None:
         entries = {}
         for name, server in agent.tools.servers.items():
-            entry = {**server.connection_json(), **server.extra}
+            entry = entry_json(server)
             allowed = [tool for tool in server.tools or () if tool not in server.disabled_tools]
             # It refuses an empty list, and both lists at once, and has no way to turn a server off.
             if server.disabled or (server.tools is not None and not allowed):
-                self.remember("idle", name, {**entry, **server.policy_json()})
+                self.remember("idle", name, {**entry, **policy_json(server)})
                 self.out.notes.append(f"The server {name!r} is off, so it was left out.")
                 continue
             if allowed:
@@ -36,7 +37,7 @@ class DeepAgents(Harness):
             entries[name] = entry
             if server.needs_approval:
                 self.remember(
-                    "servers", name, {"needsApproval": server.policy_json()["needsApproval"]}
+                    "servers", name, {"needsApproval": policy_json(server)["needsApproval"]}
                 )
                 self.out.notes.append(
                     f"The Deep Agents CLI has no approval rules for the tools of {name!r}."

@@ -43,7 +43,7 @@ def gather(layers: dict[str, dict[str, Blob]], out: Bundle) -> Definition:
 
 def portable(document: Skill | Subagent, blob: Blob) -> Blob:
     """The file as it is, unless a strict harness would skip it."""
-    if document.is_portable and lines.to_utf8(blob.content) == blob.content:
+    if document._is_portable and lines.to_utf8(blob.content) == blob.content:
         return blob
     fields = {"name": document.name, "description": document.description, **document.fields}
     return Blob(compose(fields, document.body))

@@ -13,6 +13,7 @@ from vfs._text import lines
 from vfs.formats import Server, Subagent, ToolsConfig, _jsonc, read_subagent, read_tools
 from vfs.formats._frontmatter import compose
 from vfs.formats._problems import Findings
+from vfs.formats._servers import entry_json, policy_json
 
 #: Holds what the harness cannot express, so that importing an export gives the same agent.
 MANIFEST = ".vfs-export.json"
@@ -195,6 +196,6 @@ def section(data: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def _with_policy(server: Server, policy: dict[str, Any]) -> Server:
-    merged = {**ToolsConfig({"s": server}).to_json()["mcpServers"]["s"], **policy}
+    merged = entry_json(server) | policy_json(server) | policy
     config = read_tools(MANIFEST, as_json({"mcpServers": {"s": merged}}).content).value
     return config.servers["s"] if config else server

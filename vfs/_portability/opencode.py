@@ -9,6 +9,7 @@ from vfs._portability.definition import Definition, SubagentFiles
 from vfs._portability.harness import Harness, section
 from vfs._portability.sources import Source
 from vfs.formats import Server, StdioServer
+from vfs.formats._servers import connection_json
 
 _CONFIG = "opencode.json"
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(:-[^}]*)?\}")
@@ -49,7 +50,7 @@ class OpenCode(Harness):
         for name, server in agent.tools.servers.items():
             entries[name] = self._entry(name, server)
             rules |= _permissions(name, server)
-            unsaid = {**server.extra, "type": server.connection_json().get("type", "http")}
+            unsaid = {**server.extra, "type": connection_json(server).get("type", "http")}
             self.remember("servers", name, {k: v for k, v in unsaid.items() if v != "http"})
         for owner, subagent in agent.subagents.items():
             if subagent.tools is None:

@@ -14,6 +14,7 @@ from vfs._text import diffs, lines
 from vfs._text.visible import reveal
 from vfs.formats import Server, StdioServer, read_subagent, read_tools
 from vfs.formats._checks import check_kind
+from vfs.formats._servers import entry_json
 from vfs.store import EXECUTABLE, Entry
 
 
@@ -93,9 +94,8 @@ def _target(server: Server) -> str:
 
 def _passed(server: Server) -> dict[str, object]:
     """Variables and headers can carry a secret away, and some keys make a harness run things."""
-    rest = {**server.connection_json(), **server.extra}
     plain = ("type", "url", "command", "args", "name", "description")
-    return {key: value for key, value in rest.items() if key not in plain}
+    return {key: value for key, value in entry_json(server).items() if key not in plain}
 
 
 def _is_looser(was: Server, now: Server) -> bool:

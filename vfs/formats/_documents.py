@@ -25,7 +25,7 @@ class _Document:
     #: The rest of the frontmatter, with every scalar as text.
     fields: dict[str, Any] = field(default_factory=dict, repr=False)
     #: Whether a name and description were given, in YAML that any parser reads alike.
-    is_portable: bool = field(default=True, compare=False)
+    _is_portable: bool = field(default=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +98,7 @@ class _Reader:
             "description": description or _first_paragraph(header.body) or self._path_name,
             "body": header.body,
             "fields": fields,
-            "is_portable": is_portable and (name == self._path_name or not is_named_by_path),
+            "_is_portable": is_portable and (name == self._path_name or not is_named_by_path),
         }
 
     def _take_text(self, key: str, fields: dict[str, Any], header: _frontmatter.Frontmatter) -> str:

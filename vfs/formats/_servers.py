@@ -15,16 +15,6 @@ class _Server:
     #: Keys that only some harness understands, such as `oauth`.
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
 
-    def policy_json(self) -> dict[str, Any]:
-        approval = self.needs_approval
-        policy = {
-            "disabledTools": list(self.disabled_tools),
-            "needsApproval": approval if approval is True else list(approval),
-            "disabled": self.disabled,
-        }
-        chosen = {} if self.tools is None else {"tools": list(self.tools)}
-        return chosen | _filled(policy)
-
 
 @dataclass(frozen=True, kw_only=True)
 class StdioServer(_Server):
@@ -35,10 +25,6 @@ class StdioServer(_Server):
     env: dict[str, str] = field(default_factory=dict, repr=False)
     cwd: str | None = None
 
-    def connection_json(self) -> dict[str, Any]:
-        rest = {"args": list(self.args), "env": self.env, "cwd": self.cwd}
-        return {"command": self.command, **_filled(rest)}
-
 
 @dataclass(frozen=True, kw_only=True)
 class HttpServer(_Server):
@@ -48,25 +34,47 @@ class HttpServer(_Server):
     transport: str = "http"  # or "sse" or "ws"
     headers: dict[str, str] = field(default_factory=dict, repr=False)
 
-    def connection_json(self) -> dict[str, Any]:
-        return {"type": self.transport, "url": self.url, **_filled({"headers": self.headers})}
-
 
 Server = StdioServer | HttpServer
 
 
 @dataclass(frozen=True)
 class ToolsConfig:
+    """What a tools.json holds."""
+
     servers: dict[str, Server] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         """The standard shape, whichever one was read."""
         return {
             "mcpServers": {
-                name: {**server.connection_json(), **server.extra, **server.policy_json()}
+                name: entry_json(server) | policy_json(server)
                 for name, server in self.servers.items()
             }
         }
+
+
+def connection_json(server: Server) -> dict[str, Any]:
+    if isinstance(server, StdioServer):
+        rest = {"args": list(server.args), "env": server.env, "cwd": server.cwd}
+        return {"command": server.command, **_filled(rest)}
+    return {"type": server.transport, "url": server.url, **_filled({"headers": server.headers})}
+
+
+def entry_json(server: Server) -> dict[str, Any]:
+    """All but the policy, which each harness words in its own way."""
+    return connection_json(server) | server.extra
+
+
+def policy_json(server: Server) -> dict[str, Any]:
+    approval = server.needs_approval
+    policy = {
+        "disabledTools": list(server.disabled_tools),
+        "needsApproval": approval if approval is True else list(approval),
+        "disabled": server.disabled,
+    }
+    chosen = {} if server.tools is None else {"tools": list(server.tools)}
+    return chosen | _filled(policy)
 
 
 def _filled(values: dict[str, Any]) -> dict[str, Any]:
