@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from vfs._base import paths
 from vfs._portability.bundle import Blob, Bundle
@@ -30,7 +30,7 @@ class Definition:
     tools: ToolsConfig = field(default_factory=ToolsConfig)
     skills: dict[str, dict[str, Blob]] = field(default_factory=dict)  # by folder, then file
     subagents: dict[str, SubagentFiles] = field(default_factory=dict)
-    notes: dict[str, Blob] = field(default_factory=dict)  # all else, by path
+    others: dict[str, Blob] = field(default_factory=dict)  # by path
 
 
 def gather(layers: dict[str, dict[str, Blob]], out: Bundle) -> Definition:
@@ -41,12 +41,10 @@ def gather(layers: dict[str, dict[str, Blob]], out: Bundle) -> Definition:
     return agent
 
 
-def portable(document: Skill | Subagent, blob: Blob) -> Blob:
-    """The file as it is, unless a strict harness would skip it."""
-    if document._is_portable and lines.to_utf8(blob.content) == blob.content:
-        return blob
-    fields = {"name": document.name, "description": document.description, **document.fields}
-    return Blob(compose(fields, document.body))
+def with_fields(document: Skill | Subagent, fields: dict[str, Any]) -> Blob:
+    """Its name, description and body, with these as the rest of its frontmatter."""
+    header = {"name": document.name, "description": document.description, **fields}
+    return Blob(compose(header, document.body))
 
 
 class _Layer:
@@ -71,7 +69,7 @@ class _Layer:
                 self._add_skill(path, skills)
             elif kinds[path] == "subagent":
                 self._add_subagent(path)
-        self._agent.notes.update((self._prefix + path, blob) for path, blob in self._left.items())
+        self._agent.others.update((self._prefix + path, blob) for path, blob in self._left.items())
 
     def _shown(self, path: str) -> str:
         return f"/{self._prefix}{path}"
@@ -122,7 +120,9 @@ class _Layer:
         self._agent.subagents[name] = found
 
     def _portable(self, path: str, document: Skill | Subagent, blob: Blob) -> Blob:
-        result = portable(document, blob)
-        if result != blob:
+        """The file as it is, unless a strict harness would skip it."""
+        if document._is_portable and lines.to_utf8(blob.content) == blob.content:
+            return blob
+        if (strict := with_fields(document, document.fields)) != blob:
             self._out.notes.append(f"{self._shown(path)} got complete frontmatter in strict YAML.")
-        return result
+        return strict

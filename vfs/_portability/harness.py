@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from vfs._portability import commands
 from vfs._portability.bundle import Blob, Bundle, as_json
-from vfs._portability.definition import Definition, SubagentFiles
+from vfs._portability.definition import Definition, SubagentFiles, with_fields
 from vfs._portability.sources import Source
 from vfs._text import lines
 from vfs.formats import Server, Subagent, ToolsConfig, _jsonc, read_subagent, read_tools
@@ -47,11 +47,11 @@ class Harness(ABC):
                 self.out.add(f"{self.skills[0]}/{name}/{path}", blob)
         self.write_servers(agent)
         self._write_commands()
-        notes = dict(agent.notes)
+        others = dict(agent.others)
         for name, subagent in agent.subagents.items():
             self.remember("subagents", name, self._write_subagent(name, subagent))
-            notes.update((f"subagents/{name}/{path}", b) for path, b in subagent.others.items())
-        for path, blob in notes.items():
+            others.update((f"subagents/{name}/{path}", b) for path, b in subagent.others.items())
+        for path, blob in others.items():
             if _SETTINGS.search(path) or path == MANIFEST:
                 self.out.notes.append(f"/{path} was left out, as a tool could load it as settings.")
             else:
@@ -89,8 +89,7 @@ class Harness(ABC):
         parsed, blob, path = subagent.parsed, subagent.blob, self.subagent_path(name)
         details: dict[str, Any] = {}
         if (fields := self.subagent_fields(name, subagent)) is not None:
-            header = {"name": parsed.name, "description": parsed.description, **fields}
-            blob = Blob(compose(header, parsed.body))
+            blob = with_fields(parsed, fields)
             details.update(
                 fields=parsed.fields, of=_digest(read_subagent(path, blob.content).value)
             )
@@ -176,8 +175,7 @@ class Harness(ABC):
                 fields if isinstance(fields, dict) else self.imported_fields(name, parsed.fields)
             )
             if fields != parsed.fields:
-                header = {"name": parsed.name, "description": parsed.description, **fields}
-                blob = Blob(compose(header, parsed.body))
+                blob = with_fields(parsed, fields)
         if details.get("folder", is_folder):
             self.out.add(f"subagents/{name}/AGENTS.md", blob)
         else:
