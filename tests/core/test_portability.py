@@ -226,6 +226,8 @@ def test_export_writes_nothing_it_should_not(ws, tmp_path, monkeypatch):
     out = tree(tmp_path / "out", {"d/note": "mine"})
     with pytest.raises(FileExistsError, match="overwrite"):
         ws.export_to(out)
+    with pytest.raises(errors.InvalidPathError, match="is a file"):
+        ws.export_to(out / "d/note")
     (tmp_path / "linked").mkdir()
     (tmp_path / "linked/d").symlink_to(out / "d")
     with pytest.raises(ValueError, match="link out"):

@@ -107,7 +107,10 @@ def _unwritable(folder: Path, files: dict[str, Blob]) -> list[str]:
     faults = []
     root = folder.resolve()
     folders = {above[1:] for name in files for above in paths.ancestors(f"/{name}")}
-    is_blind = ignores_case(next(p for p in (root, *root.parents) if p.exists()))
+    nearest = next(p for p in (root, *root.parents) if p.exists())
+    if not nearest.is_dir():
+        return [f"{nearest} is a file. Export to a folder."]
+    is_blind = ignores_case(nearest)
     taken: dict[str, str] = {}
     for name in sorted({*files, *folders}):
         key = unicodedata.normalize("NFD", name).casefold() if is_blind else name
