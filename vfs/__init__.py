@@ -3,7 +3,7 @@
 from vfs import errors, formats
 from vfs._admin import Admin, admin
 from vfs._audit.report import Audit, Finding, Holding
-from vfs._audit.tracing import Provenance, Reach
+from vfs._audit.tracing import Exposure, Provenance
 from vfs._base.limits import Limits
 from vfs._cards.deck import Cards, State
 from vfs._context.building import Context
@@ -34,6 +34,7 @@ __all__ = [
     "Conversation",
     "Conversations",
     "Damage",
+    "Exposure",
     "FileSystem",
     "Finding",
     "GcReport",
@@ -48,7 +49,6 @@ __all__ = [
     "ProposedFile",
     "Provenance",
     "PurgeReport",
-    "Reach",
     "RemainingLine",
     "Review",
     "Seen",

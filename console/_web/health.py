@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from vfs._audit.report import Size
+from vfs._audit.report import DailySize
 from vfs._text import lines
 from vfs.console._web.visit import Page, Visit
 from vfs.formats._secrets import likely_secrets
@@ -17,7 +17,7 @@ _WIDTH, _HEIGHT = 600, 140
 class Chart(NamedTuple):
     line: str  # the points of an SVG polyline
     start: date  # the day before the first change
-    last: Size
+    last: DailySize
     peak: int
 
 
@@ -35,7 +35,7 @@ def health(visit: Visit) -> Response:
     )
 
 
-def _chart(growth: list[Size]) -> Chart:
+def _chart(growth: list[DailySize]) -> Chart:
     """In steps, since a size holds until the next change."""
     first, peak = growth[0].day - timedelta(days=1), max(size.bytes for size in growth)
     days, height = (growth[-1].day - first).days + 1, _HEIGHT

@@ -131,7 +131,7 @@ def test_the_inventory_and_its_growth(sqlite_url, monkeypatch):
         vfs.Holding("/", "note", 1, 150, 2, 20),
         vfs.Holding("/user", "instructions", 1, 2, 17, 2),
     ]
-    assert [size[1:] for size in audit.growth] == [(2, 130), (2, 152)]
+    assert [(size.files, size.bytes) for size in audit.growth] == [(2, 130), (2, 152)]
 
 
 def test_an_agent_is_told_when_it_bloats_its_instructions(sqlite_url):

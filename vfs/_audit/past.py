@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date, tzinfo
 
 from vfs._audit import bloat
-from vfs._audit.report import Finding, Size
+from vfs._audit.report import DailySize, Finding
 from vfs._base import clock
 from vfs._cards.ageing import CONFIRMED
 from vfs._files.mounts import Mounted
@@ -16,10 +16,10 @@ from vfs.store import Entry, Revision
 _LONG_LIST = 20  # items added one change at a time, however they start
 
 
-def growth(revisions: Sequence[tuple[str, Revision]], zone: tzinfo | None) -> list[Size]:
+def growth(revisions: Sequence[tuple[str, Revision]], zone: tzinfo | None) -> list[DailySize]:
     """From the changes to each path, oldest first."""
     sizes: dict[str, int] = {}
-    days: dict[date, Size] = {}
+    days: dict[date, DailySize] = {}
     total = 0
     for path, revision in revisions:
         total -= sizes.pop(path, 0)
@@ -27,7 +27,7 @@ def growth(revisions: Sequence[tuple[str, Revision]], zone: tzinfo | None) -> li
             sizes[path] = revision.size
             total += revision.size
         day = clock.in_zone(clock.to_datetime(revision.at), zone).date()
-        days[day] = Size(day, len(sizes), total)
+        days[day] = DailySize(day, len(sizes), total)
     return list(days.values())
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 #: The most pressing first.
 Kind = Literal[
@@ -25,6 +25,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 @dataclass(frozen=True)
 class Finding:
+    """Something in memory that a person should look at."""
+
     kind: Kind
     path: str
     detail: str
@@ -44,7 +46,10 @@ class Holding:
     growth: int  # in bytes, over the last 30 days
 
 
-class Size(NamedTuple):
+@dataclass(frozen=True)
+class DailySize:
+    """All of memory, at the end of a day on which it changed."""
+
     day: date
     files: int
     bytes: int
@@ -57,7 +62,7 @@ class Audit(list[Finding]):
     """
 
     def __init__(
-        self, findings: Iterable[Finding], inventory: list[Holding], growth: list[Size]
+        self, findings: Iterable[Finding], inventory: list[Holding], growth: list[DailySize]
     ) -> None:
         super().__init__(sorted(findings, key=lambda f: (KINDS.index(f.kind), f.path, f.line or 0)))
         self.inventory = inventory

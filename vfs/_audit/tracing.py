@@ -15,7 +15,7 @@ from vfs.errors import InvalidInputError
 
 
 @dataclass(frozen=True)
-class Reach:
+class Exposure:
     """The first time that a conversation was given the file, or read or found it."""
 
     conversation: str
@@ -31,7 +31,7 @@ class Provenance:
     line: int
     text: str
     origin: Version | None
-    reached: list[Reach]
+    reached: list[Exposure]
 
 
 def why(session: Session, path: str, line: int | None) -> list[Provenance]:
@@ -43,17 +43,17 @@ def why(session: Session, path: str, line: int | None) -> list[Provenance]:
     for origin, group in groupby(
         blamed if line is None else [blamed[line - 1]], lambda b: b.origin
     ):
-        own, reached = list(group), dict[object, Reach]()
-        for version, reach in uses:
+        own, reached = list(group), dict[object, Exposure]()
+        for version, exposure in uses:
             if origin is None or version >= origin.version:
-                reached.setdefault((reach.user, reach.conversation), reach)
+                reached.setdefault((exposure.user, exposure.conversation), exposure)
         found.append(
             Provenance(own[0].line, "\n".join(b.text for b in own), origin, [*reached.values()])
         )
     return found
 
 
-def _uses(session: Session, path: str) -> Iterator[tuple[int, Reach]]:
+def _uses(session: Session, path: str) -> Iterator[tuple[int, Exposure]]:
     mount = session.mounts.require(path)
     revisions = lineage(mount, mount.inner(path))
     names = {ledger.file_key(mount.space, revision.path) for revision in revisions}
@@ -63,7 +63,7 @@ def _uses(session: Session, path: str) -> Iterator[tuple[int, Reach]]:
             for use, at in seen.uses.items():
                 if use.file in names and use.how != "listed":
                     user = home.space.user or None
-                    yield use.version, Reach(conversation, user, use.how, clock.to_datetime(at))
+                    yield use.version, Exposure(conversation, user, use.how, clock.to_datetime(at))
 
 
 def _homes(session: Session) -> set[Mounted]:

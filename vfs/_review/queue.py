@@ -22,12 +22,11 @@ Texts = Mapping[str, bytes | str]
 
 @dataclass(frozen=True)
 class ProposedFile:
-    """`None` is a file that does not exist. `base_version` is that of `old`."""
+    """`None` is a file that does not exist."""
 
     path: str
     old: bytes | None
     new: bytes | None
-    base_version: int
     moved_from: str | None
 
 
@@ -59,7 +58,6 @@ class Proposal:
                 outer(edit.path),
                 edit.old.content if edit.old and not edit.old.is_folder else None,
                 edit.new.content if edit.new and not edit.new.is_folder else None,
-                edit.old.version if edit.old else 0,
                 edit.origin and outer(edit.origin),
             )
             for edit in self._record.edits
