@@ -9,8 +9,8 @@ from vfs._audit.report import DailySize, Finding
 from vfs._base import clock
 from vfs._cards.ageing import CONFIRMED
 from vfs._files.mounts import Mounted
-from vfs._files.session import AGENT_PREFIX
 from vfs._history import blame
+from vfs._history.versions import is_agents
 from vfs.store import Entry, Revision
 
 _LONG_LIST = 20  # items added one change at a time, however they start
@@ -36,7 +36,7 @@ def findings(
 ) -> Iterator[Finding]:
     """`log` is the file's changes, oldest first. Its lines are traced only if those give cause."""
     vouched = max(
-        (r.version for r in log if r.author.reason == CONFIRMED and not _is_agents(r)), default=0
+        (r.version for r in log if r.author.reason == CONFIRMED and not is_agents(r)), default=0
     )
     unseen = is_heavy and any(
         r.version > vouched and (_is_unapproved(r) or r.action == "move") for r in log
@@ -77,9 +77,5 @@ def _growing(path: str, items: list[bloat.Item], versions: dict[int, int]) -> It
         yield Finding("growing-list", path, detail, fix, min(own.values()))
 
 
-def _is_agents(revision: Revision) -> bool:
-    return revision.author.actor.startswith(AGENT_PREFIX)
-
-
 def _is_unapproved(revision: Revision) -> bool:
-    return _is_agents(revision) and revision.author.approved_by is None
+    return is_agents(revision) and revision.author.approved_by is None

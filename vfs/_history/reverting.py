@@ -5,10 +5,10 @@ from itertools import groupby, takewhile
 from vfs._base import paths
 from vfs._files.draft import Draft, is_same
 from vfs._files.mounts import Mounted
-from vfs._files.session import AGENT_PREFIX, Outcome, Session
+from vfs._files.session import Outcome, Session
 from vfs._history import following
 from vfs._history.restoring import state_after, state_before
-from vfs._history.versions import Version, describe
+from vfs._history.versions import Version, describe, is_agents
 from vfs._text.merging import merge
 from vfs.errors import ConflictError, NotFoundError
 from vfs.store import FOLDER, Author, Entry, Revision
@@ -33,7 +33,7 @@ def revert(session: Session, conversation: str, reason: str | None) -> Outcome[N
         commits = [
             (mount, list(commit))
             for mount, log in logs.items()
-            for _, commit in groupby(takewhile(_is_agents, log), key=lambda r: r.version)
+            for _, commit in groupby(takewhile(is_agents, log), key=lambda r: r.version)
         ]
         undo = _Undo(draft)
         for mount, commit in sorted(commits, key=lambda each: each[1][0].at, reverse=True):
@@ -60,10 +60,6 @@ def _log_of(mount: Mounted, by: Author) -> list[Revision]:
     log = mount.store.log(mount.space, paths.ROOT, recursive=True, conversation=by.conversation)
     owner = (by.org, by.agent, by.user)
     return [r for r in log if (r.author.org, r.author.agent, r.author.user) == owner]
-
-
-def _is_agents(revision: Revision) -> bool:
-    return revision.author.actor.startswith(AGENT_PREFIX)
 
 
 class _Undo:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vfs._base import clock, paths
 from vfs._files.mounts import Mounted
-from vfs._files.session import Session
+from vfs._files.session import AGENT_PREFIX, Session
 from vfs._files.settings import Settings
 from vfs._text import diffs
 from vfs.errors import InvalidInputError, NotFoundError
@@ -98,6 +98,10 @@ def ancestry(mount: Mounted, start: Revision, limit: int | None = None) -> Itera
             count += 1
             if revision.action in ("create", "move"):
                 break
+
+
+def is_agents(revision: Revision) -> bool:
+    return revision.author.actor.startswith(AGENT_PREFIX)
 
 
 def content_at(session: Session, path: str, version: int) -> bytes:
