@@ -1,7 +1,6 @@
 """The fsspec filesystem. Its blocking methods do the work, and its coroutines call them."""
 
 import hashlib
-import inspect
 import json
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
 from datetime import datetime
@@ -12,28 +11,22 @@ from fsspec.asyn import AsyncFileSystem, get_loop
 from fsspec.callbacks import DEFAULT_CALLBACK
 from fsspec.spec import AbstractFileSystem
 
-from vfs._agent.session import AgentSession
 from vfs._base import clock, paths
-from vfs._base.ids import as_id
 from vfs._base.paths import PathLike
 from vfs._base.threads import in_worker
 from vfs._files.draft import Draft
 from vfs._files.session import Session, warn_of
-from vfs._files.settings import Settings
 from vfs._files.trees import as_file, as_folder, not_found
 from vfs._fsspec import expanding, identity, opening, transfers
 from vfs._fsspec.expanding import Named, TreeSource, strip_protocol
 from vfs._fsspec.files import AsyncFile, File, TextFile, parse_mode
 from vfs._fsspec.transaction import TransactionBlock
 from vfs._history import versions
-from vfs.errors import ConfigurationError, InvalidInputError, NotFoundError
+from vfs.errors import InvalidInputError, NotFoundError
 from vfs.store import EXECUTABLE, NO_CONTENT, WHOLE, Entry
 from vfs.store._freshness import one_operation
 
 Info = dict[str, Any]
-
-# Accepted because fsspec and its callers pass them to any filesystem.
-_FSSPEC_OPTIONS = {"use_listings_cache", "listings_expiry_time", "max_paths", "auto_mkdir"}
 
 
 def _coroutine_for(name: str) -> Callable[..., Coroutine[Any, Any, Any]]:
@@ -71,17 +64,11 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
         self.asynchronous = asynchronous
         self.batch_size = batch_size
         self._loop = loop
-        if isinstance(store, Session):
-            self._session = store
-            return
-        options = {name: v for name, v in options.items() if name not in _FSSPEC_OPTIONS}
-        if unknown := options.keys() - inspect.signature(Settings).parameters:
-            raise ConfigurationError(f"{min(unknown)} is not an argument of vfs.connect.")
-        settings = Settings(store, **identity.revive(options))
-        if conversation is None:
-            self._session = Session(settings)
-        else:
-            self._session = AgentSession(settings, as_id(conversation, "conversation"))
+        self._session = (
+            store
+            if isinstance(store, Session)
+            else identity.session_from(store, conversation, options)
+        )
 
     # Identity
 

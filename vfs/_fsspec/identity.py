@@ -1,13 +1,21 @@
-"""How a filesystem is written down, for other processes and for people."""
+"""How a filesystem is written down, for other processes and for people, and made from that."""
 
 import dataclasses
+import inspect
 from typing import Any
 
+from vfs._agent.session import AgentSession
+from vfs._base.ids import as_id
 from vfs._base.limits import Limits
 from vfs._files.mounts import Mount
 from vfs._files.session import Session
+from vfs._files.settings import Settings
+from vfs.errors import ConfigurationError
 from vfs.store import Space
 from vfs.store._registry import open_store
+
+# Accepted because fsspec and its callers pass them to any filesystem.
+_FSSPEC_OPTIONS = {"use_listings_cache", "listings_expiry_time", "max_paths", "auto_mkdir"}
 
 
 def public_options(session: Session) -> dict[str, Any]:
@@ -26,9 +34,11 @@ def public_options(session: Session) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def revive(options: dict[str, Any]) -> dict[str, Any]:
-    """Undo `public_options`, and leave ordinary arguments as they are."""
-    options = dict(options)
+def session_from(store: object, conversation: str | None, options: dict[str, Any]) -> Session:
+    """From `public_options`, or from the ordinary arguments of `vfs.connect`."""
+    options = {name: value for name, value in options.items() if name not in _FSSPEC_OPTIONS}
+    if unknown := options.keys() - inspect.signature(Settings).parameters:
+        raise ConfigurationError(f"{min(unknown)} is not an argument of vfs.connect.")
     if isinstance(options.get("limits"), dict):
         options["limits"] = Limits(**options["limits"])
     if isinstance(options.get("mounts"), dict):
@@ -36,7 +46,10 @@ def revive(options: dict[str, Any]) -> dict[str, Any]:
             path: _mount_from_json(mount) if isinstance(mount, dict) else mount
             for path, mount in options["mounts"].items()
         }
-    return options
+    settings = Settings(store, **options)
+    if conversation is None:
+        return Session(settings)
+    return AgentSession(settings, as_id(conversation, "conversation"))
 
 
 def _mount_as_json(mount: Mount) -> dict[str, Any]:
