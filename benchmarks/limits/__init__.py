@@ -1,0 +1,1 @@
+"""Each documented limit, tried at its size, just past it and far past it."""
