@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import gc
 import os
 import secrets
@@ -67,7 +68,13 @@ def read_counts_stay_in_their_test():
 def minio():
     if not Minio.is_available():
         missing("MinIO")
-    with Minio() as server:
+    from botocore.loaders import JSONFileLoader
+
+    with Minio() as server, pytest.MonkeyPatch.context() as patch:
+        # Or each of hundreds of clients would parse, and keep, megabytes of S3's description.
+        patch.setattr(
+            JSONFileLoader, "load_file", staticmethod(functools.cache(JSONFileLoader().load_file))
+        )
         yield server
 
 

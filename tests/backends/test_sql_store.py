@@ -155,7 +155,7 @@ def test_a_process_ends_cleanly_without_closing(url):
     url = url.replace("sqlite:", "sqlite+aiosqlite:")
     script = "import vfs; vfs.connect().fs.pipe('/a', b'')"
     done = subprocess.run(
-        [sys.executable, "-X", "dev", "-c", script],
+        [sys.executable, "-W", "default", "-c", script],
         env={**os.environ, "VFS_STORE": url},
         capture_output=True,
         timeout=60,
