@@ -1,6 +1,8 @@
 """The tools that show files: ls, read and glob."""
 
+import operator
 from bisect import bisect_right
+from collections.abc import Iterable
 from datetime import date
 from itertools import accumulate
 from typing import Annotated
@@ -24,6 +26,7 @@ _PURPOSES = {
     "/user": "private to this user",
 }
 _RESUMED_CHARS = 20_000  # of one long line at a time
+_MARGIN = [f"{number}\t" for number in range(500)]
 
 
 @tool("List a folder of your memory. Folders end in /; files show their size in bytes.")
@@ -117,6 +120,13 @@ def _shown(file: Entry, offset: int, limit: int, column: int) -> ToolResult:
     return ToolResult(True, "\n".join(shown), [file.path])
 
 
+def _margin(start: int, stop: int) -> Iterable[str]:
+    """The numbers before lines. Formatting the usual ones afresh would be a tenth of a read."""
+    if stop <= len(_MARGIN):
+        return _MARGIN[start:stop]
+    return (f"{number}\t" for number in range(start, stop))
+
+
 def _numbered_page(rows: list[str], offset: int, limit: int, column: int) -> list[str]:
     first = rows[offset - 1][column - 1 :]
     if len(first) > _RESUMED_CHARS:
@@ -127,8 +137,8 @@ def _numbered_page(rows: list[str], offset: int, limit: int, column: int) -> lis
                 f"Continue with offset={offset}, column={column + _RESUMED_CHARS}."
             ),
         ]
-    wanted = [first, *rows[offset : offset + limit - 1]]
-    shown = [f"{number}\t{row}" for number, row in enumerate(wanted, start=offset)]
+    wanted = [first, *rows[offset : offset + min(limit, PAGE_CHARS) - 1]]
+    shown = list(map(operator.add, _margin(offset, offset + len(wanted)), wanted))
     if sum(map(len, shown)) + len(shown) > PAGE_CHARS:
         ends = list(accumulate(len(line) + 1 for line in shown))
         del shown[max(1, bisect_right(ends, PAGE_CHARS)) :]

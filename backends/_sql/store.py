@@ -121,7 +121,7 @@ class SqlStore(Store):
             rows = self._database.query(_READ_ONE, given)
         else:
             rows = self._database.query(_READ, {**given, "paths": paths})
-        return [Entry._make((*row[:6], bytes(row[6] or b""))) for row in rows]
+        return [Entry(*row[:6], bytes(row[6] or b"")) for row in rows]
 
     def list(
         self,

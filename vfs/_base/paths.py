@@ -17,7 +17,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 def normalize(raw: PathLike) -> str:
     """Return the absolute NFC form of `raw`, with `/` between non-empty segments."""
-    text = os.fspath(raw) if isinstance(raw, os.PathLike) else raw
+    text = os.fspath(raw) if type(raw) is not str and isinstance(raw, os.PathLike) else raw
     if not isinstance(text, str):
         raise InvalidPathError(f"A path is text, such as '/notes/a.md', not {type(raw).__name__}.")
     if len(text) > 8 * MAX_PATH_BYTES:

@@ -1,6 +1,6 @@
 """How long ago a file was last known to be true, and saying that it still is."""
 
-from datetime import date, timedelta
+from datetime import date
 
 from vfs._base import clock
 from vfs._cards import rewriting, timeline
@@ -15,8 +15,6 @@ from vfs.store import Entry
 #: The reason of a commit by which a person vouches for a whole file.
 CONFIRMED = "Confirmed"
 
-_MICROSECOND = timedelta(microseconds=1)
-
 
 def card_of(settings: Settings, file: Entry) -> Card | None:
     is_card = "/cards/" in file.path.lower() and kind_in(settings.mounts, file.path) == "card"
@@ -26,7 +24,7 @@ def card_of(settings: Settings, file: Entry) -> Card | None:
 def stale_since(settings: Settings, path: str, at: int, card: Card | None) -> date | None:
     """When it was last changed or confirmed, if that is too long ago. What happened stays true."""
     if card is None or card.day is None:
-        if at > clock.now() - settings.stale_after // _MICROSECOND:
+        if at > clock.now() - settings.stale_after.total_seconds() * 1e6:
             return None
         if not (mount := settings.mounts.find(path)) or not mount.holds_memory:
             return None

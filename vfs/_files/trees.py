@@ -73,9 +73,11 @@ class MountedTree(Tree):
         self._mounts = mounts
 
     def read(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]:
-        found = {path: Entry(path, FOLDER) for path in wanted if path in self._mounts.fixed}
+        found = {}
         by_mount: dict[str, tuple[Mounted, list[str]]] = {}
         for path in wanted:
+            if path in self._mounts.fixed:
+                found[path] = Entry(path, FOLDER)
             if (mount := self._mounts.find(path)) and path != mount.path:
                 by_mount.setdefault(mount.path, (mount, []))[1].append(mount.inner(path))
         for mount, inner in by_mount.values():

@@ -54,7 +54,7 @@ def encode(text: str) -> bytes:
 
 def split(text: str) -> list[str]:
     """The lines, without their ends."""
-    lines = unify(text).split("\n")
+    lines = (unify(text) if "\r" in text else text).split("\n")  # the test is far quicker
     if not lines[-1]:
         lines.pop()
     return lines
