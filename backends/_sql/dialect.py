@@ -54,6 +54,8 @@ class Dialect(ABC):
     has_tables: str  # selects a row if the store exists
     #: Whether one statement can write to several tables, which saves round trips.
     writes_in_ctes = False
+    #: Narrows a listing to the entries whose last segment is `:named`, if an index can.
+    and_is_named = ""
 
     def __init__(self, url: sqlalchemy.URL, options: Options) -> None:
         self.url = url

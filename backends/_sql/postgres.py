@@ -29,6 +29,7 @@ _log = logging.getLogger("vfs.backends")
 
 _SETUP_LOCK = 0x766673  # "vfs"
 _CONNECT_SECONDS = 10.0
+_NAME_BACKWARDS = "split_part(reverse(path), '/', 1)"
 
 # Postgres cannot always infer a parameter's type, so each is cast by its name. Others are text.
 _TYPES = {
@@ -65,6 +66,7 @@ class Postgres(Dialect):
     ordered_text = sqlalchemy.Text(collation="C")
     for_update = " FOR UPDATE"
     writes_in_ctes = True
+    and_is_named = f" AND {_NAME_BACKWARDS} = reverse(:named)"
 
     def __init__(self, url: sqlalchemy.URL, options: Options) -> None:
         super().__init__(url, options)
@@ -140,6 +142,8 @@ class Postgres(Dialect):
 
         return [
             *postgres_views.statements(),
+            # Postgres visits a row before it tests its path, where SQLite tests the key alone.
+            f"CREATE INDEX vfs_entries_by_name ON {{entries}} ({_NAME_BACKWARDS}, space, path)",
             # Small files stay in their row, uncompressed, and large ones can be read in part.
             "ALTER TABLE {entries} SET (toast_tuple_target = 8160, fillfactor = 90), "
             "ALTER content SET STORAGE EXTERNAL",

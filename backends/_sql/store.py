@@ -44,8 +44,6 @@ _READ_ONE = _READ.replace("path IN :paths", "path = :path")
 _LIST = f"""
     SELECT {_ENTRY} FROM {{entries}}
     WHERE space = {SPACE_ID} AND path > :low AND path < :high AND CONTAINS(path, :containing)"""
-_LIST_TREE = f"{_LIST} ORDER BY path LIMIT :limit"
-_LIST_FOLDER = f"{_LIST} AND depth = :depth ORDER BY path LIMIT :limit"
 _LOG = f"""
     SELECT path, c.version, action, kind, size, other_path, at,
            actor, org, agent, user_id, conversation, reason, approved_by
@@ -130,12 +128,19 @@ class SqlStore(Store):
         *,
         recursive: bool = False,
         containing: str = "",
+        named: str = "",
         after: str = "",
         limit: int | None = None,
     ) -> Sequence[Entry]:
         given = owner(space, containing=containing, limit=limit or _NO_LIMIT, **inside(folder))
-        given.update(low=max(given["low"], after), depth=path_rules.depth(folder) + 1)
-        rows = self._database.query(_LIST_TREE if recursive else _LIST_FOLDER, given)
+        given.update(low=max(given["low"], after), depth=path_rules.depth(folder) + 1, named=named)
+        statement = (
+            _LIST
+            + ("" if recursive else " AND depth = :depth")
+            + (self._database.dialect.and_is_named if named else "")
+            + " ORDER BY path LIMIT :limit"
+        )
+        rows = self._database.query(statement, given)
         return [Entry(*row) for row in rows]
 
     def candidates(

@@ -66,6 +66,7 @@ def test_globs(pattern, base, matched):
     found = [path for path in FILES if glob.matches(path)]
     assert "|".join(found) == matched
     assert all(glob.literal in path and path.startswith(glob.folder) for path in found)
+    assert all(glob.name in ("", path.rpartition("/")[2]) for path in found)
 
 
 def test_a_folder_name_is_not_a_pattern():

@@ -4,7 +4,7 @@ from itertools import islice
 
 from vfs._base import paths
 from vfs._files.session import Session
-from vfs._files.trees import Tree
+from vfs._files.trees import Hint, Tree
 
 _MOST = 3
 _LIKENESS = 75  # percent
@@ -18,7 +18,7 @@ def similar_paths(session: Session, path: str) -> list[str]:
     name = paths.name(path)
     elsewhere = (
         entry.path
-        for entry in tree.scan(paths.ROOT, recursive=True, containing=name)
+        for entry in tree.scan(paths.ROOT, recursive=True, hint=Hint(name, name))
         if paths.name(entry.path) == name
     )
     found = dict.fromkeys([*_respellings(tree, path), *islice(elsewhere, _MOST)])

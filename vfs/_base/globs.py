@@ -29,6 +29,7 @@ class Glob:
     regex: re.Pattern[str]
     folder: str  # every match is inside this folder
     literal: str  # every match contains this text
+    name: str  # every match has this name, unless it is ""
     depth: int | None  # no match is deeper than this
 
     def matches(self, path: str) -> bool:
@@ -57,6 +58,7 @@ def compile_glob(
         regex=re.compile(source, re.IGNORECASE if ignore_case else 0),
         folder=paths.parent(shared),
         literal=_shared_literal([rest for _, rest in anchored]),
+        name=_shared_name([rest for _, rest in anchored]),
         depth=None if unbounded else max(paths.depth(root) + len(rest) for root, rest in anchored),
     )
 
@@ -123,6 +125,11 @@ def _shared_literal(alternatives: list[list[str]]) -> str:
     pieces = [[p for segment in rest for p in _WILDCARD.split(segment)] for rest in alternatives]
     shared = set(pieces[0]).intersection(*pieces[1:])
     return max((piece for piece in shared if piece.isprintable()), key=len, default="")
+
+
+def _shared_name(alternatives: list[list[str]]) -> str:
+    name, *others = {rest[-1] if rest else "" for rest in alternatives}
+    return "" if others or _WILDCARD.search(name) or not name.isprintable() else name
 
 
 def _expand_braces(pattern: str) -> list[str]:

@@ -13,7 +13,7 @@ from vfs._conversations.transcript import Message
 from vfs._files.draft import Draft
 from vfs._files.finding import read_files
 from vfs._files.session import Session
-from vfs._files.trees import Tree
+from vfs._files.trees import Hint, Tree
 from vfs._text import lines
 from vfs.errors import ConfigurationError, InvalidInputError
 from vfs.store import Entry
@@ -174,7 +174,7 @@ def _moment(at: object) -> datetime | None:
 
 def _transcripts(tree: Tree, conversation: str) -> list[Entry]:
     name = as_segment(conversation)
-    return by_conversation(tree.scan(FOLDER, recursive=True, containing=f"/{name}.")).get(name, [])
+    return by_conversation(tree.scan(FOLDER, recursive=True, hint=Hint(f"/{name}."))).get(name, [])
 
 
 def _not_yet_recorded(draft: Draft, conversation: str, messages: list[Message]) -> list[Message]:

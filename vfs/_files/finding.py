@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vfs._base import paths
 from vfs._base.globs import compile_glob
-from vfs._files.trees import Tree, as_folder, not_found
+from vfs._files.trees import Hint, Tree, as_folder, not_found
 from vfs._text import lines
 from vfs._text.patterns import Pattern
 from vfs.store import WHOLE, Entry
@@ -28,7 +28,9 @@ def glob(tree: Tree, pattern: str, folder: str) -> Iterator[Entry]:
     if folder != paths.ROOT:
         as_folder(folder, tree.stat(folder))
     recursive = compiled.depth != paths.depth(compiled.folder) + 1
-    entries = tree.scan(compiled.folder, recursive=recursive, containing=compiled.literal)
+    entries = tree.scan(
+        compiled.folder, recursive=recursive, hint=Hint(compiled.literal, compiled.name)
+    )
     return (entry for entry in entries if not entry.is_folder and compiled.matches(entry.path))
 
 

@@ -3,6 +3,7 @@
 import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from vfs._base import paths
 from vfs._files.mounts import Mounted, MountTable
@@ -13,6 +14,16 @@ from vfs.store import FOLDER, NO_CONTENT, WHOLE, Entry
 Span = tuple[int, int]
 
 _FIRST_PAGE = 1000
+
+
+class Hint(NamedTuple):
+    """What is true of every path that a scan is for. It may give others too."""
+
+    containing: str = ""
+    named: str = ""  # its whole last segment
+
+
+NO_HINT = Hint()
 
 
 def not_found(path: str) -> NotFoundError:
@@ -42,8 +53,8 @@ class Tree(ABC):
     def read(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]: ...
 
     @abstractmethod
-    def scan(self, folder: str, *, recursive: bool, containing: str = "") -> Iterator[Entry]:
-        """The entries in `folder`, by path. `containing` is a hint, which may be ignored."""
+    def scan(self, folder: str, *, recursive: bool, hint: Hint = NO_HINT) -> Iterator[Entry]:
+        """The entries in `folder`, by path."""
 
     @abstractmethod
     def candidates(self, folder: str, needles: Needles) -> Sequence[str]: ...
@@ -85,9 +96,9 @@ class MountedTree(Tree):
                 found[entry.path] = entry
         return found
 
-    def scan(self, folder: str, *, recursive: bool, containing: str = "") -> Iterator[Entry]:
+    def scan(self, folder: str, *, recursive: bool, hint: Hint = NO_HINT) -> Iterator[Entry]:
         sources: list[Iterator[Entry]] = [
-            self._scan_mount(mount, inner, recursive, containing)
+            self._scan_mount(mount, inner, recursive, hint)
             for mount, inner in self._mounts.covering(folder)
             if recursive or not paths.is_inside(mount.path, folder)
         ]
@@ -105,10 +116,10 @@ class MountedTree(Tree):
         return sorted(found)
 
     def _scan_mount(
-        self, mount: Mounted, folder: str, recursive: bool, containing: str
+        self, mount: Mounted, folder: str, recursive: bool, hint: Hint
     ) -> Iterator[Entry]:
         shadows = self._mounts.shadows(mount)
-        containing = "" if containing in mount.path else containing
+        containing = "" if hint.containing in mount.path else hint.containing
         after, limit = "", _FIRST_PAGE
         while True:
             page = mount.store.list(
@@ -116,6 +127,7 @@ class MountedTree(Tree):
                 folder,
                 recursive=recursive,
                 containing=containing,
+                named=hint.named,
                 after=after,
                 limit=limit,
             )
@@ -139,8 +151,8 @@ class Overlay(Tree):
                 found[path] = entry._replace(content=entry.content[span[0] : span[0] + span[1]])
         return found
 
-    def scan(self, folder: str, *, recursive: bool, containing: str = "") -> Iterator[Entry]:
-        below = self.base.scan(folder, recursive=recursive, containing=containing)
+    def scan(self, folder: str, *, recursive: bool, hint: Hint = NO_HINT) -> Iterator[Entry]:
+        below = self.base.scan(folder, recursive=recursive, hint=hint)
         if not (
             own := {path: self.staged[path] for path in _within(self.staged, folder, recursive)}
         ):
@@ -163,8 +175,8 @@ class Filtered(Tree):
     def read(self, wanted: Collection[str], span: Span = WHOLE) -> dict[str, Entry]:
         return self._base.read([path for path in wanted if not self._hides(path)], span)
 
-    def scan(self, folder: str, *, recursive: bool, containing: str = "") -> Iterator[Entry]:
-        entries = self._base.scan(folder, recursive=recursive, containing=containing)
+    def scan(self, folder: str, *, recursive: bool, hint: Hint = NO_HINT) -> Iterator[Entry]:
+        entries = self._base.scan(folder, recursive=recursive, hint=hint)
         return (entry for entry in entries if not self._hides(entry.path))
 
     def candidates(self, folder: str, needles: Needles) -> Sequence[str]:

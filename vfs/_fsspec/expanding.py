@@ -12,7 +12,7 @@ from fsspec.utils import other_paths
 
 from vfs._base import paths
 from vfs._base.globs import compile_glob
-from vfs._files.trees import Tree, not_found
+from vfs._files.trees import Hint, Tree, not_found
 from vfs.errors import InvalidInputError
 from vfs.store import Entry
 
@@ -68,7 +68,9 @@ def _matching(tree: Tree, pattern: str, maxdepth: int | None) -> list[Entry]:
     # "folder/**" takes in the folder too.
     stem = pattern.removesuffix("/**") if pattern.endswith("/**") else ""
     itself = compile_glob(stem, braces=False) if stem else None
-    entries = list(tree.scan(compiled.folder, recursive=recursive, containing=compiled.literal))
+    entries = list(
+        tree.scan(compiled.folder, recursive=recursive, hint=Hint(compiled.literal, compiled.name))
+    )
     if stem == compiled.folder and (top := tree.stat(stem)):
         entries.insert(0, top)
     return [

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from vfs._base import paths
 from vfs._files.mounts import Mounted, MountTable
-from vfs._files.trees import Overlay, Span, Tree
+from vfs._files.trees import NO_HINT, Hint, Overlay, Span, Tree
 from vfs._review import records
 from vfs._review.rebasing import rebase
 from vfs._review.records import Record
@@ -26,9 +26,9 @@ class PendingTree(Overlay):
         self._include(filter(None, map(self._mounts.find, wanted)))
         return super().read(wanted, span)
 
-    def scan(self, folder: str, *, recursive: bool, containing: str = "") -> Iterator[Entry]:
+    def scan(self, folder: str, *, recursive: bool, hint: Hint = NO_HINT) -> Iterator[Entry]:
         self._include(mount for mount, _ in self._mounts.covering(folder))
-        return super().scan(folder, recursive=recursive, containing=containing)
+        return super().scan(folder, recursive=recursive, hint=hint)
 
     def candidates(self, folder: str, needles: Needles) -> Sequence[str]:
         self._include(mount for mount, _ in self._mounts.covering(folder))

@@ -53,10 +53,14 @@ class Store(ABC):
         *,
         recursive: bool = False,
         containing: str = "",
+        named: str = "",
         after: str = "",
         limit: int | None = None,
     ) -> Sequence[Entry]:
-        """The entries in `folder` whose path contains a text, by path, without content."""
+        """The entries in `folder` whose path contains a text, by path, without content.
+
+        With `named`, only those with that last segment are wanted. A store may give others too.
+        """
 
     def candidates(
         self, space: Space, folder: str, needles: Sequence[Sequence[str]]

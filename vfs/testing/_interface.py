@@ -30,6 +30,13 @@ class InterfaceTests(Fixtures):
         assert store.describe(_SPACE) is None
         assert not store.spaces()
 
+    def test_a_listing_by_name_has_every_entry_of_that_name(self, ws: vfs.Workspace) -> None:
+        wanted = ["/a/b/台北.md", "/a/台北.md", "/台北.md"]
+        ws.fs.pipe(dict.fromkeys([*wanted, "/x台北.md", "/台北.mdx", "/b/台北.md/c"], b""))
+        listed = [e.path for e in ws.store.list(_SPACE, "/", recursive=True, named="台北.md")]
+        assert listed == sorted(listed) and {*wanted, "/b/台北.md"} <= set(listed)
+        assert ws.fs.glob("/**/台北.md") == sorted([*wanted, "/b/台北.md"])
+
     def test_numbers_have_no_gaps_and_times_rise(self, ws: vfs.Workspace) -> None:
         assert ws.store.commit(_SPACE, _commit(_create("/a"), expected={"/a": ABSENT})) == 1
         with pytest.raises(ConflictError):
