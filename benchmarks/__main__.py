@@ -3,12 +3,24 @@
 import argparse
 import importlib
 import time
+from pathlib import Path
 
 from benchmarks import report
 from benchmarks.databases import DATABASES
 from benchmarks.workload import FEWEST_FILES, TARGET_FILES, Workload
 
-SECTIONS = ("operations", "growth", "load", "search", "startup")
+_SQL = ("sqlite", "postgres")
+
+#: Each section, and the stores that it measures.
+SECTIONS = {
+    "operations": _SQL,
+    "growth": _SQL,
+    "load": _SQL,
+    "search": _SQL,
+    "startup": _SQL,
+    "agentfs": ("sqlite",),
+    "s3": ("s3",),
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -19,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
         default=TARGET_FILES,
         help="files in the memory; the growth cases scale with it (default: %(default)s)",
     )
-    parser.add_argument("--store", choices=DATABASES, help="one store (default: both)")
+    parser.add_argument("--store", choices=DATABASES, help="one store (default: all)")
     parser.add_argument(
         "--only",
         type=lambda names: names.split(","),
@@ -27,6 +39,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="SECTION,...",
         help=f"some of: {', '.join(SECTIONS)}",
     )
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the ratios")
     arguments = parser.parse_args()
     if arguments.files < FEWEST_FILES:
         parser.error(f"--files must be at least {FEWEST_FILES}")
@@ -38,16 +51,21 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     started = time.monotonic()
-    workload = Workload(arguments.files)
+    workload, results = Workload(arguments.files), []
     print(report.preamble(workload.files), flush=True)
     for store in [arguments.store] if arguments.store else DATABASES:
-        for name in arguments.only:
+        for name in (name for name in arguments.only if store in SECTIONS[name]):
             # Imported late, since only some sections need the peers installed.
             section = importlib.import_module(f"benchmarks.sections.{name}")
             # A fresh server, so that no section pays for vacuuming up after another.
             with DATABASES[store]() as database:
                 for table in section.run(database, workload):
                     print(report.markdown(table, database.name), flush=True)
+                    results.append((database.name, table))
+    if arguments.chart:
+        from benchmarks import chart
+
+        chart.draw(results, arguments.chart)
     print(f"The run took {time.monotonic() - started:.0f} s.")
 
 

@@ -89,17 +89,19 @@ class Bucket:
     name = "S3 on MinIO"
 
     def __init__(self, server: Minio, cache: Path) -> None:
-        self._server, self._cache = server, cache
+        self.server, self._cache = server, cache
 
     def store_url(self, store: str) -> str:
-        return f"{self._server.url(store)}&cache={self._cache}"
+        return f"{self.server.url(store)}&cache={self._cache}"
 
 
 @contextmanager
 def s3() -> Iterator[Bucket]:
+    if not Minio.is_available():
+        raise SystemExit("Install MinIO, or pass --store sqlite or --store postgres.")
     with Minio() as server, temporary_folder() as cache:
         os.environ.update(server.environment)
         yield Bucket(server, cache)
 
 
-DATABASES = {"sqlite": sqlite, "postgres": postgres}
+DATABASES = {"sqlite": sqlite, "postgres": postgres, "s3": s3}

@@ -5,6 +5,8 @@ import reprlib
 from collections import Counter
 from typing import Protocol
 
+from benchmarks.results import Comparison
+from benchmarks.timing import interleave
 from benchmarks.workload import RARE_REGEX, RARE_WORD, SKILL_GLOB, Match, Workload
 
 
@@ -124,3 +126,10 @@ class Driver:
         self._unverified.add(number)
         text = self._workload.text(number, self._revisions[number])
         return self._memory.write(self._workload.path(number), text)
+
+
+def compare(
+    name: str, trial: str, ours: Driver, peer: Driver, rounds: int, target: float | None = None
+) -> Comparison:
+    our_times, peer_times = interleave(rounds, getattr(ours, trial), getattr(peer, trial))
+    return Comparison(name, our_times, peer.name, peer_times, target)

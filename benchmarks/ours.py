@@ -28,8 +28,8 @@ def lines_read(result: ToolResult) -> list[str]:
 class Ours:
     name = "vfs"
 
-    def __init__(self, url: str, org: str = ORG) -> None:
-        self.workspace = vfs.connect(url, org=org, agent=AGENT, review=False)
+    def __init__(self, store: object, org: str = ORG) -> None:
+        self.workspace = vfs.connect(store, org=org, agent=AGENT, review=False)
         self.tools = Toolkit(self.workspace)
 
     def load(self, workload: Workload) -> None:

@@ -17,6 +17,7 @@ from benchmarks.workload import TARGET_FILES
 
 _PACKAGES = (
     "agent-memory-vfs",
+    "agentfs-sdk",
     "asyncpg",
     "deepagents",
     "langgraph-checkpoint-sqlite",

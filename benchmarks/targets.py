@@ -17,6 +17,8 @@ SEARCH = 1.0
 IMPORT = 3.0
 ACALL_OVERHEAD = 1.0
 STARTUP = 1.5
+S3_READ = 1.3
+S3_WRITE = 1.5
 
 # Against our own time in the plain case.
 GROWN_OPERATION = 1.5
@@ -26,3 +28,6 @@ LONG_HISTORY = 1.2
 #: Not a share, but the most memory that a process may hold.
 PEAK_MEGABYTES = 150
 SEARCH_MEGABYTES = 500  # with the embedding model
+
+#: The embedding model for which the targets of search are set.
+MODEL = "hf:Xenova/all-MiniLM-L6-v2"

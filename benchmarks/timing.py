@@ -6,7 +6,7 @@ import re
 import resource
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
@@ -27,6 +27,12 @@ def settle() -> None:
 def timed(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> tuple[float, T]:
     started = time.perf_counter()
     answer = function(*args, **kwargs)
+    return time.perf_counter() - started, answer
+
+
+async def awaited(work: Awaitable[T]) -> tuple[float, T]:
+    started = time.perf_counter()
+    answer = await work
     return time.perf_counter() - started, answer
 
 

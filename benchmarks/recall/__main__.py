@@ -3,11 +3,10 @@ from collections import Counter
 from pathlib import Path
 
 import vfs
-from benchmarks.databases import DATABASES, s3
+from benchmarks.databases import DATABASES
 from benchmarks.recall import cases, locomo
+from benchmarks.targets import MODEL
 from vfs._search.searching import search
-
-MODEL = "hf:Xenova/all-MiniLM-L6-v2"
 
 
 def on_locomo(
@@ -52,7 +51,7 @@ def main() -> None:
     parser.add_argument("--model", default=MODEL, help="the embedder (default: %(default)s)")
     given = parser.parse_args()
     samples = locomo.load(given.data) if given.data else []
-    for number, start in enumerate([*DATABASES.values(), s3] if samples else [DATABASES["sqlite"]]):
+    for number, start in enumerate(DATABASES.values() if samples else [DATABASES["sqlite"]]):
         with start() as database:
             url = database.store_url("recall")
             if number == 0:

@@ -7,18 +7,15 @@ import time
 from collections.abc import Awaitable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from threading import Barrier, BrokenBarrierError
-from typing import TypeVar
 
 from benchmarks import peers, targets
 from benchmarks.databases import Database
 from benchmarks.driver import Driver, expect
 from benchmarks.ours import Ours, lines_read
 from benchmarks.results import Comparison, Table
-from benchmarks.timing import interleave
+from benchmarks.timing import awaited, interleave
 from benchmarks.workload import FILES_PER_FOLDER, Workload
 from vfs.agent_tools import ToolResult
-
-T = TypeVar("T")
 
 _PROCESSES = 8
 _TURNS = 4
@@ -49,31 +46,25 @@ def _acall_overhead(url: str, workload: Workload) -> list[Comparison]:
         return seconds
 
     async def read(calling: Awaitable[ToolResult]) -> float:
-        seconds, result = await _timed(calling)
+        seconds, result = await awaited(calling)
         expect(f"read {path}", lines_read(result), lines)
         return seconds
 
     with asyncio.Runner() as runner:
-        called, awaited, threaded, hops = interleave(
+        called, awaits, threaded, hops = interleave(
             _AWAIT_ROUNDS,
             call,
             lambda: runner.run(read(tools.acall("read", path=path))),
             lambda: runner.run(read(asyncio.to_thread(tools.call, "read", path=path))),
-            lambda: runner.run(_timed(asyncio.to_thread(lambda: None)))[0],
+            lambda: runner.run(awaited(asyncio.to_thread(lambda: None)))[0],
         )
-    extra = [slow - fast for slow, fast in zip(awaited, called, strict=True)]
+    extra = [slow - fast for slow, fast in zip(awaits, called, strict=True)]
     target = targets.ACALL_OVERHEAD
     return [
         Comparison("read by `acall` minus `call`", extra, "an empty `to_thread`", hops, target),
         # A hop with work in it costs more than an empty one, whoever makes it.
-        Comparison("read by `acall`", awaited, "`call` in `to_thread`", threaded),
+        Comparison("read by `acall`", awaits, "`call` in `to_thread`", threaded),
     ]
-
-
-async def _timed(work: Awaitable[T]) -> tuple[float, T]:
-    started = time.perf_counter()
-    answer = await work
-    return time.perf_counter() - started, answer
 
 
 def _concurrent_edits(database: Database, workload: Workload) -> tuple[Comparison, str]:

@@ -6,7 +6,7 @@ from itertools import count
 
 from benchmarks import floor, peers, targets
 from benchmarks.databases import Database, temporary_folder
-from benchmarks.driver import Driver, expect
+from benchmarks.driver import Driver, compare, expect
 from benchmarks.ours import Ours
 from benchmarks.results import Comparison, Table
 from benchmarks.timing import interleave, settle, timed
@@ -84,29 +84,22 @@ def _bulk_import(database: Database, contents: dict[str, bytes]) -> Comparison:
     return Comparison("bulk import", ours, "the bare driver", bare, targets.IMPORT)
 
 
-def _compare(
-    name: str, trial: str, ours: Driver, peer: Driver, rounds: int, target: float | None = None
-) -> Comparison:
-    our_times, peer_times = interleave(rounds, getattr(ours, trial), getattr(peer, trial))
-    return Comparison(name, our_times, peer.name, peer_times, target)
-
-
 def _point_operations(ours: Driver, peer: Driver, kind: str) -> list[Comparison]:
     return [
-        _compare("read", "read", ours, peer, _POINT_ROUNDS, targets.READ),
-        _compare("write a new file", "create", ours, peer, _POINT_ROUNDS, targets.WRITE[kind]),
-        _compare("write over a file", "replace", ours, peer, _POINT_ROUNDS, targets.WRITE[kind]),
-        _compare("edit", "edit", ours, peer, _POINT_ROUNDS, targets.WRITE[kind]),
+        compare("read", "read", ours, peer, _POINT_ROUNDS, targets.READ),
+        compare("write a new file", "create", ours, peer, _POINT_ROUNDS, targets.WRITE[kind]),
+        compare("write over a file", "replace", ours, peer, _POINT_ROUNDS, targets.WRITE[kind]),
+        compare("edit", "edit", ours, peer, _POINT_ROUNDS, targets.WRITE[kind]),
     ]
 
 
 def _listings(ours: Driver, peer: Driver, kind: str) -> list[Comparison]:
     rounds, rare = _SEARCH_ROUNDS, targets.RARE_GREP
     return [
-        _compare("ls of 100", "ls", ours, peer, _LS_ROUNDS, targets.LS[kind]),
-        _compare(f"glob `{SKILL_GLOB}`", "glob", ours, peer, rounds, targets.GLOB),
-        _compare("grep a rare word", "grep_rare", ours, peer, rounds, rare),
-        _compare("grep a rare word in a regex", "grep_regex", ours, peer, rounds, rare),
+        compare("ls of 100", "ls", ours, peer, _LS_ROUNDS, targets.LS[kind]),
+        compare(f"glob `{SKILL_GLOB}`", "glob", ours, peer, rounds, targets.GLOB),
+        compare("grep a rare word", "grep_rare", ours, peer, rounds, rare),
+        compare("grep a rare word in a regex", "grep_regex", ours, peer, rounds, rare),
     ]
 
 
@@ -163,4 +156,4 @@ def _mix(ours: Driver, peer: Driver) -> list[Comparison]:
 def _store_scans(ours: Driver, peer: Driver) -> list[Comparison]:
     """StoreBackend fetches every file for each of these, so one sample has to do."""
     trials = {"ls of 100": "ls", f"glob `{SKILL_GLOB}`": "glob", "grep a rare word": "grep_rare"}
-    return [_compare(name, trial, ours, peer, rounds=1) for name, trial in trials.items()]
+    return [compare(name, trial, ours, peer, rounds=1) for name, trial in trials.items()]

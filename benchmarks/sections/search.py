@@ -14,11 +14,10 @@ from benchmarks.databases import Database, temporary_folder
 from benchmarks.driver import Driver, expect
 from benchmarks.ours import AGENT, ORG, Ours
 from benchmarks.results import Comparison, Table, verdict
+from benchmarks.targets import MODEL
 from benchmarks.timing import interleave, peak_megabytes, settle, timed
 from benchmarks.workload import COMMON_WORD, RARE_WORD, Workload
 from vfs._search import models
-
-MODEL = "hf:Xenova/all-MiniLM-L6-v2"
 
 _ROUNDS = 30
 _EMBEDDED = 1000

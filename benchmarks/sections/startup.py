@@ -16,7 +16,7 @@ from benchmarks.results import Comparison, Table
 from benchmarks.timing import interleave, timed
 from benchmarks.workload import Workload
 
-_ROUNDS = 7
+_ROUNDS = 21
 _IMPORTS = "import fsspec, sqlalchemy"
 
 
