@@ -1,5 +1,7 @@
 """The `vfs` command: its global options, its help and how it fails."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -99,6 +101,7 @@ def cli(context: click.Context, /, **options: Any) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    atexit.register(gc.freeze)  # a last collection of garbage would be a tenth of a short command
     try:
         sys.exit(cli.main(arguments, "vfs", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

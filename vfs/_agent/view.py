@@ -10,7 +10,7 @@ from vfs._audit import bloat
 from vfs._base import paths
 from vfs._base.ids import as_segment
 from vfs._base.limits import check_file_size
-from vfs._cards import ageing, saving
+from vfs._cards import ageing
 from vfs._cards.facts import Fact, Saved
 from vfs._context import building
 from vfs._context.building import Context
@@ -177,6 +177,8 @@ class AgentView:
         return self.session.change(lambda draft: draft.remove(path, recursive=recursive), reason)
 
     def save_card(self, fact: Fact, reason: str | None) -> Outcome[Saved]:
+        from vfs._cards import saving
+
         return saving.save(self.session, fact, reason)
 
     def stale_since(self, file: Entry) -> date | None:

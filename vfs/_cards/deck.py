@@ -6,8 +6,7 @@ from datetime import date
 from typing import Literal
 
 from vfs._base import clock, paths
-from vfs._cards import dating, lookup, saving, timeline
-from vfs._cards.facts import Fact
+from vfs._cards import timeline
 from vfs._files.session import Session
 from vfs.formats._cards import CardKind
 from vfs.formats._layers import LAYERS
@@ -48,12 +47,18 @@ class Cards:
         reason: str | None = None,
     ) -> str:
         """What the tool `save_card` does, at once. Returns the card's path."""
-        fact = Fact(kind, name, text, date, values, ended, aliases, tags, links, half_life, shared)
+        from vfs._cards import facts, saving  # on use: their grammar of dates is slow to compile
+
+        fact = facts.Fact(
+            kind, name, text, date, values, ended, aliases, tags, links, half_life, shared
+        )
         return saving.save(self._session, fact, reason).value.path
 
     @one_operation
     def state(self, key: str | None = None, *, as_of: Day | None = None) -> list[State]:
         """What is true today, or was at the end of `as_of`: of all keys, or one however spelt."""
+        from vfs._cards import dating, lookup
+
         zone = self._session.settings.timezone
         today = clock.local_now(zone).date()
         day = today if as_of is None else dating.resolve(as_of, today, zone)[1]
