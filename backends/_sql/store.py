@@ -40,7 +40,12 @@ _ENTRY = "path, kind, size, version, at, actor"
 _READ = f"""
     SELECT {_ENTRY}, substr(content, :start, :length) FROM {{entries}}
     WHERE space = {SPACE_ID} AND path IN :paths"""
-_READ_ONE = _READ.replace("path IN :paths", "path = :path")
+# Postgres plans a statement anew each time that it is given a list, so a few paths are spelt out.
+_FEW = [f"path{number}" for number in range(8)]
+_READ_FEW = {
+    count: _READ.replace(":paths", f"(:{', :'.join(_FEW[:count])})")
+    for count in range(1, len(_FEW) + 1)
+}
 _LIST = f"""
     SELECT {_ENTRY} FROM {{entries}}
     WHERE space = {SPACE_ID} AND path > :low AND path < :high AND CONTAINS(path, :containing)"""
@@ -114,11 +119,8 @@ class SqlStore(Store):
         self, space: Space, paths: Collection[str], span: tuple[int, int] = WHOLE
     ) -> Sequence[Entry]:
         given = owner(space, start=span[0] + 1, length=span[1])
-        if len(paths) == 1:
-            (given["path"],) = paths
-            rows = self._database.query(_READ_ONE, given)
-        else:
-            rows = self._database.query(_READ, {**given, "paths": paths})
+        given.update(zip(_FEW, paths, strict=False), paths=paths)
+        rows = self._database.query(_READ_FEW.get(len(paths), _READ), given)
         return [Entry(*row[:6], bytes(row[6] or b"")) for row in rows]
 
     def list(
