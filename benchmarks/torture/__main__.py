@@ -4,6 +4,9 @@ import time
 
 from benchmarks.torture.run import STORES, torture
 
+# The timeout bounds one wait, and a call that is given the lock can wait again for its answer.
+_TIMEOUTS_IN_A_HANG = 2
+
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.torture")
@@ -16,12 +19,16 @@ def main() -> int:
     for store in [given.store] if given.store else STORES:
         began = time.monotonic()
         report = torture(store, given.changes, given.faults, seed=given.seed, timeout=given.timeout)
+        hung = report.longer_than(_TIMEOUTS_IN_A_HANG * given.timeout)
+        report.violations += (f"hung for {report.seconds[call]:.1f} s: {call}" for call in hung)
+        slowest = max(report.seconds, key=report.seconds.__getitem__)
         print(
             f"{store}: {report.acknowledged:,} acknowledged changes, {report.faults.total()} "
             f"faults, {len(report.violations)} violations, in {time.monotonic() - began:.0f} s",
             f"faults: {dict(report.faults)}",
             f"calls: {dict(report.outcomes)}",
-            f"slowest: {report.slowest_seconds:.1f} s, {report.slowest}",
+            f"calls longer than the timeout: {len(report.longer_than(given.timeout))}",
+            f"slowest: {report.seconds[slowest]:.2f} s, {slowest}",
             *report.violations[:20],
             sep="\n  ",
             flush=True,

@@ -25,9 +25,12 @@ class Report:
     acknowledged: int
     outcomes: Counter[str]
     faults: Counter[str]
-    slowest: writer.Call
-    slowest_seconds: float
+    #: Each call that ended, less the time for which its own process was stopped.
+    seconds: dict[writer.Call, float]
     violations: list[str]
+
+    def longer_than(self, seconds: float) -> list[writer.Call]:
+        return [call for call, took in self.seconds.items() if took > seconds]
 
 
 def torture(
@@ -69,12 +72,11 @@ def torture(
             crew.stop()
         calls = crew.calls.values()
         seconds = {c: c.ended - c.began - crew.paused.get(c.id, 0) for c in calls if c.ended}
-        slowest = max(seconds, key=seconds.__getitem__)
         found = [*stuck, *checker.violations(url, calls)]
         if replicas:
             found += [f"on a writer's replica, {one}" for one in checker.violations(urls[0], calls)]
         outcomes = Counter(call.outcome for call in calls)
-        return Report(crew.acknowledged, outcomes, caused, slowest, seconds[slowest], found)
+        return Report(crew.acknowledged, outcomes, caused, seconds, found)
 
 
 def _harass(faults: Faults, changes: int, count: int) -> tuple[Counter[str], list[str]]:
