@@ -9,7 +9,7 @@ from vfs import Message, Workspace
 from vfs._base.ids import Id, as_id
 from vfs._base.paths import PathLike
 from vfs.agent_tools import _prompting, _recording
-from vfs.agent_tools._toolkit import Toolkit
+from vfs.agent_tools._toolkit import Toolkit, as_workspace
 from vfs.errors import ConfigurationError
 
 Part = Literal["org", "agent", "user", "conversation"]
@@ -32,13 +32,9 @@ class Options(TypedDict, total=False):
 
 class Binding:
     def __init__(self, workspace: Workspace, **options: Unpack[Options]) -> None:
-        if not isinstance(workspace, Workspace):
-            raise ConfigurationError(
-                f"Pass what vfs.connect returns, not {type(workspace).__name__}."
-            )
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"{min(unknown)} is not one of {', '.join(Options.__annotations__)}.")
-        self.workspace, self.options = workspace, options
+        self.workspace, self.options = as_workspace(workspace), options
         fields = options.get("from_context") or {}
         if not isinstance(fields, Mapping) or not fields.keys() <= set(get_args(Part)):
             raise ConfigurationError(

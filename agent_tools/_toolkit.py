@@ -38,7 +38,7 @@ class Toolkit:
     """
 
     def __init__(self, workspace: Workspace, conversation: Id | None = None) -> None:
-        self.workspace = workspace
+        self.workspace = as_workspace(workspace)
         self.conversation = as_id(
             uuid.uuid4() if conversation is None else conversation, "conversation"
         )
@@ -75,6 +75,7 @@ class Toolkit:
         return await in_worker(self.system_prompt, budget=budget, prompts=prompts)
 
     def call(self, name: str, /, **arguments: Any) -> ToolResult:
+        """Run the tool that a model asked for, with the arguments that it gave."""
         if not isinstance(name, str) or name not in self._tools:
             unknown = lines.clip(repr(name), 60)
             return _failure(f"There is no tool {unknown}. The tools are {', '.join(self._tools)}.")
@@ -107,6 +108,12 @@ class Toolkit:
         if isinstance(error, IsAFolderError):
             return " Use ls to list it." if name == "read" else " Give the path of a file in it."
         return ""
+
+
+def as_workspace(given: object) -> Workspace:
+    if not isinstance(given, Workspace):
+        raise ConfigurationError(f"Pass what vfs.connect returns, not {type(given).__name__}.")
+    return given
 
 
 def _failure(message: str) -> ToolResult:

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from vfs.agent_tools import _prompting
+from vfs.agent_tools._results import plural
 from vfs.console._options import (
     Globals,
     budget_option,
@@ -42,9 +43,8 @@ def context(
         show_table(
             ["TOKENS", "PATH"], sorted(((n, p) for p, n in built.costs.items()), reverse=True)
         )
-        show(
-            f"{built.tokens:,} of {built.budget:,} tokens; {len(built.left_out):,} files left out."
-        )
+        left_out = plural(len(built.left_out), "file")
+        show(f"{built.tokens:,} of {built.budget:,} tokens; {left_out} left out.")
     else:
         guidance = _prompting.guidance(ws._settings, prompts) + "\n" if prompt else ""
         show(guidance + built.text.rstrip("\n"))

@@ -7,6 +7,7 @@ import click
 
 import vfs
 from vfs._audit.report import KINDS
+from vfs.agent_tools._results import plural
 from vfs.console._everywhere import all_option, each_space
 from vfs.console._options import PATH, Globals, json_option
 from vfs.console._output import one_line, show, show_json, show_table, when
@@ -73,7 +74,7 @@ def _show_audit(found: vfs.Audit, most: int | None) -> None:
             show(f"  Next: {one_line(fix)}")
         if len(own) > len(shown):
             show(f"  And {len(own) - len(shown)} more; see --verbose.")
-    show(f"\n{len(found)} findings." if found else "No findings.")
+    show(f"\n{plural(len(found), 'finding')}." if found else "No findings.")
 
 
 @click.command()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import click
 
 import vfs
+from vfs._files.mounts import holds_memory
 from vfs.console._options import Globals
 
 all_option = click.option(
@@ -15,7 +16,7 @@ all_option = click.option(
 def each_space(given: Globals) -> Iterator[tuple[str, vfs.Workspace]]:
     """Each space that holds memory, once, with its owner's name, and mounted alone."""
     for space in (info.space for info in given.admin.spaces(given.named_org)):
-        if space.scope in ("agent", "user", "org", "team", "shared"):
+        if holds_memory(space):
             point = f"/{space.scope}" if space.scope in ("user", "org") else "/"
             mounts = {"/": None, "/org": None, point: vfs.Mount(space)}
             owner = f"{space.scope} {'/'.join(filter(None, space[1:]))}"

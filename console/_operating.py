@@ -4,10 +4,12 @@ import time
 from collections import Counter
 from datetime import timedelta
 from itertools import groupby
+from typing import Any
 
 import click
 
 from vfs._base import clock
+from vfs.agent_tools._results import plural
 from vfs.console._options import Globals, age, json_option, yes_option
 from vfs.console._output import confirm, one_line, progress, show, show_json, show_table, when
 
@@ -57,11 +59,15 @@ def status(given: Globals, as_json: bool) -> None:
         show(f"{name + ':':<8}{one_line(value or '(none)')}")
     show("\nMounts")
     for row in mounts:
-        show("  {path:<15} {files} files, {bytes} bytes, version {version}".format_map(row))
+        show(f"  {row['path']:<15} {_counted(row, 'file', 'byte')}, version {row['version']}")
     show("\nOrgs")
     for each in usage:
-        numbers = "{spaces} spaces, {bytes} bytes, {commits} commits, {pending} pending proposals"
-        show(f"  {one_line(each['org'] or '(shared)'):<15} {numbers.format_map(each)}")
+        numbers = f"{_counted(each, 'space', 'byte', 'commit')}, {each['pending']} pending"
+        show(f"  {one_line(each['org'] or '(shared)'):<15} {numbers}")
+
+
+def _counted(row: dict[str, Any], *nouns: str) -> str:
+    return ", ".join(plural(row[f"{noun}s"], noun) for noun in nouns)
 
 
 def _usage_by_org(given: Globals) -> list[dict[str, object]]:
@@ -105,7 +111,7 @@ def spaces(given: Globals, as_json: bool) -> None:
 def clone(given: Globals, source: str, target: str, to_org: str | None) -> None:
     """Start the agent TARGET with a copy of the agent SOURCE's current files."""
     count = given.admin.clone(given.org, source, target, to_org=to_org)
-    show(f"Copied {count} files from {source} to {target}.")
+    show(f"Copied {plural(count, 'file')} from {source} to {target}.")
 
 
 @click.command()
@@ -126,7 +132,8 @@ def purge(given: Globals, kind: str, name: str, yes: bool, as_json: bool) -> Non
     if as_json:
         show_json(report)
         return
-    show(f"Erased {len(report.spaces)} spaces; anonymised {report.anonymised_commits} commits.")
+    spaces = plural(len(report.spaces), "space")
+    show(f"Erased {spaces}; anonymised {plural(report.anonymised_commits, 'commit')}.")
     if report.remaining_lines:
         show("They wrote these lines in shared spaces. Use vfs redact on any that are personal.")
     show_table(
@@ -182,8 +189,10 @@ def gc(
         show_json(report)
     else:
         show(
-            f"Deleted {report.scratch_files} scratch files and {report.versions} old versions, "
-            f"and expired {report.proposals} proposals and {report.conversations} conversations."
+            f"Deleted {plural(report.scratch_files, 'scratch file')} and "
+            f"{plural(report.versions, 'old version')}, "
+            f"and expired {plural(report.proposals, 'proposal')} and "
+            f"{plural(report.conversations, 'conversation')}."
         )
 
 

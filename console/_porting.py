@@ -8,6 +8,7 @@ import click
 
 import vfs
 from vfs._portability.bundle import Layout
+from vfs.agent_tools._results import plural
 from vfs.console._everywhere import all_option, each_space
 from vfs.console._options import Globals, json_option, reason_option
 from vfs.console._output import show, show_json
@@ -33,9 +34,8 @@ def _show_report(report: vfs.TransferReport, verb: str, dry_run: bool, as_json: 
         show(f"note: {note}")
     _show_problems(report.problems)
     done = f"Would {verb}" if dry_run else f"{verb.capitalize()}ed"
-    show(
-        f"{done} {len(report.written)} files ({report.layout}); {len(report.unchanged)} unchanged."
-    )
+    files = plural(len(report.written), "file")
+    show(f"{done} {files} ({report.layout}); {len(report.unchanged)} unchanged.")
 
 
 @click.command()

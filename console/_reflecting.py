@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from vfs.agent_tools._results import plural
 from vfs.console._everywhere import all_option, with_conversations
 from vfs.console._options import PATH, Globals, age, json_option, prompts_option
 from vfs.console._output import one_line, show, show_diff, show_json
@@ -69,7 +70,7 @@ def _report(done: "Reflection", as_json: bool) -> None:
     outcome = f"Wrote {', '.join(done.paths)}" if done.paths else "Changed nothing"
     if done.proposal_ids:
         outcome = f"Proposed {', '.join(done.proposal_ids)}; see vfs review"
-    read = f"Read {len(done.conversations)} conversations. " * bool(done.conversations)
+    read = f"Read {plural(len(done.conversations), 'conversation')}. " * bool(done.conversations)
     show(f"{read}{outcome}. Used {done.tokens:,} tokens.")
     for problem in done.problems:
         show(f"Left for the next run: {one_line(problem)}", err=True)

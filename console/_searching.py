@@ -2,6 +2,7 @@
 
 import click
 
+from vfs.agent_tools._results import plural
 from vfs.agent_tools._search import worded
 from vfs.console._options import PATH, Globals, json_option
 from vfs.console._output import progress, show, show_json
@@ -38,7 +39,7 @@ def reindex(given: Globals, as_json: bool) -> None:
         show_json(report)
     else:
         show(
-            f"Indexed {report.passages:,} passages of {report.files:,} files; "
+            f"Indexed {plural(report.passages, 'passage')} of {plural(report.files, 'file')}; "
             f"embedded {report.embedded:,}."
         )
 

@@ -8,6 +8,8 @@ from decimal import Decimal
 import click
 
 import vfs
+from vfs._operations.spaces import label
+from vfs.agent_tools._results import plural
 from vfs.console._options import Globals, json_option
 from vfs.console._output import on_terminal, one_line, progress, show, show_json, show_table
 
@@ -28,11 +30,14 @@ def migrate(given: Globals, source: str, target: str, org: str | None, as_json: 
     if as_json:
         show_json(report)
         return
-    show(f"Copied {report.commits} commits and verified {report.spaces} spaces.")
+    show(
+        f"Copied {plural(report.commits, 'commit')} and verified {plural(report.spaces, 'space')}."
+    )
     if org is not None:
         show(f"That is only the org {org!r}.")
     if report.recopied or report.purged:
-        show(f"After erasures, copied {report.recopied} spaces afresh and purged {report.purged}.")
+        spaces = plural(report.recopied, "space")
+        show(f"After erasures, copied {spaces} afresh and purged {report.purged}.")
 
 
 @click.command()
@@ -47,7 +52,7 @@ def verify(given: Globals, as_json: bool) -> None:
     if as_json:
         show_json(found)
     elif found:
-        rows = (["/".join(filter(None, d.space or ())), d.path, d.problem] for d in found)
+        rows = ([label(d.space) if d.space else "", d.path, d.problem] for d in found)
         show_table(["SPACE", "PATH", "PROBLEM"], rows)
     else:
         show("No damage found.")

@@ -2,7 +2,7 @@
 
 from vfs import errors, formats
 from vfs._admin import Admin, admin
-from vfs._audit.report import Audit, Finding, Holding
+from vfs._audit.report import Audit, DailySize, Finding, Holding
 from vfs._audit.tracing import Exposure, Provenance
 from vfs._base.limits import Limits
 from vfs._cards.deck import Cards, State
@@ -16,23 +16,25 @@ from vfs._history.versions import Version
 from vfs._operations.expiring import GcReport
 from vfs._operations.migrating import MigrationReport
 from vfs._operations.purging import PurgeReport, RemainingLine
-from vfs._operations.tokens import Token
+from vfs._operations.tokens import Token, Tokens
 from vfs._operations.verifying import Damage
 from vfs._portability.bundle import TransferReport
 from vfs._review.queue import Proposal, ProposedFile, Review
 from vfs._search.hits import Hit, IndexReport
-from vfs._workspace import Workspace, connect
+from vfs._workspace import AsyncWorkspace, Workspace, connect
 from vfs.errors import VfsError
 from vfs.store import Space
 
 __all__ = [
     "Admin",
+    "AsyncWorkspace",
     "Audit",
     "BlamedLine",
     "Cards",
     "Context",
     "Conversation",
     "Conversations",
+    "DailySize",
     "Damage",
     "Exposure",
     "FileSystem",
@@ -55,6 +57,7 @@ __all__ = [
     "Space",
     "State",
     "Token",
+    "Tokens",
     "TransferReport",
     "Version",
     "VfsError",

@@ -156,8 +156,9 @@ class Admin:
         self, lookup: Callable[[Mounted], list[Record]], org: str | None
     ) -> Iterator[Proposal]:
         """Each with the paths that its agent saw."""
-        for space in (info.space for info in self.spaces()):
-            if space.scope != "scratch" and (org is None or space.org in (org, "")):
+        found = self.spaces() if org is None else [*self.store.spaces(org), *self.store.spaces("")]
+        for space in (info.space for info in found):
+            if space.scope not in ("scratch", "tokens"):
                 for record in lookup(whole(self.store, space)):
                     session = self._operator.session(space, record.mount)
                     yield Proposal(session, whole(self.store, space, record.mount), record)

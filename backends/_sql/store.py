@@ -121,7 +121,7 @@ class SqlStore(Store):
         given = owner(space, start=span[0] + 1, length=span[1])
         given.update(zip(_FEW, paths, strict=False), paths=paths)
         rows = self._database.query(_READ_FEW.get(len(paths), _READ), given)
-        return [Entry(*row[:6], bytes(row[6] or b"")) for row in rows]
+        return [Entry._make((*row[:6], bytes(row[6] or b""))) for row in rows]
 
     def list(
         self,

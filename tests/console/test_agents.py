@@ -25,7 +25,7 @@ def test_conversations(cli, sqlite_url):
     assert cli("conversations", "c", "--seen").out.endswith("\tcontext\t1\t/AGENTS.md\n")
     assert "Nothing is recorded" in cli("conversations", "d", code=1).err
     assert "--yes" in cli("gc", "--conversations", "0s", code=1).err
-    assert "1 conversations" in cli("gc", "--conversations", "0s", "--yes").out
+    assert "1 conversation." in cli("gc", "--conversations", "0s", "--yes").out
     assert json.loads(cli("conversations", "--json").out) == []
 
 
@@ -45,4 +45,4 @@ def test_search_and_reindex(cli):
     )
     assert json.loads(cli("search", "walrus", "--json").out)[0]["line"] == 1
     assert "Nothing matches" in cli("search", "narwhal", code=1).err
-    assert cli("reindex").out == "Indexed 1 passages of 1 files; embedded 0.\n"
+    assert cli("reindex").out == "Indexed 1 passage of 1 file; embedded 0.\n"

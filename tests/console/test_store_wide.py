@@ -19,7 +19,7 @@ def test_migrate_verify_and_status(cli, sqlite_url, terminal):
     cli("write", "a", "1"), cli("write", "a", "2"), cli("--org", "other", "write", "b", "3")
     assert "100%" in terminal("migrate", sqlite_url, "first.db")
     assert cli("migrate", sqlite_url, "copy.db", "--org", "other").out.startswith(
-        "Copied 1 commits"
+        "Copied 1 commit "
     )
     assert cli("--store", "copy.db", "verify").out == "No damage found.\n"
     status = json.loads(cli("status", "--json").out)

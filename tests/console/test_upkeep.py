@@ -91,7 +91,7 @@ def test_reflecting_with_a_program_as_the_model(cli, sqlite_url):
         "of-dana",
         "of-lee",
     ]
-    assert "Read 1 conversations. Proposed" in cli("consolidate", "--all", "--command", LEARN).out
+    assert "Read 1 conversation. Proposed" in cli("consolidate", "--all", "--command", LEARN).out
     cli("write", "/a.md", "long")
     short = replying(
         {"changes": [{"tool": "write", "path": "/a.md", "content": "x", "reason": "Shorter"}]}

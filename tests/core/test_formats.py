@@ -225,3 +225,13 @@ def test_any_frontmatter_is_read_or_refused(pieces):
 def test_the_published_schemas_are_current(name):
     jsonschema.Draft202012Validator.check_schema(json_schema(name))
     assert json.loads((ROOT / f"docs/schemas/{name}.json").read_text()) == json_schema(name)
+
+
+@pytest.mark.parametrize(
+    ("tools", "approval", "warns"),
+    [("grep", "glob", True), ("g*", "glob", False), ("grep", "g*", False)],
+)
+def test_approval_of_a_tool_that_is_not_chosen(tools, approval, warns):
+    server = {"url": URL, "tools": [tools], "needsApproval": [approval]}
+    problems = read_tools("/tools.json", json.dumps({"docs": server}).encode()).problems
+    assert ["not among its tools" in str(problem) for problem in problems] == [True] * warns

@@ -39,7 +39,7 @@ class Mount:
 
 
 def holds_memory(space: Space) -> bool:
-    return space.scope not in ("scratch", "conversations")
+    return space.scope not in ("scratch", "conversations", "tokens")
 
 
 class Mounted(NamedTuple):

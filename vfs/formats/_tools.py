@@ -18,6 +18,7 @@ _LOCAL = '{"command": "npx", "args": ["-y", "some-server"]}'
 _WHOLE = f'{{"mcpServers": {{"docs": {_REMOTE}}}}}'
 _LISTED = '{"name": "search", "mcp_server_url": "https://example.com/mcp"}'
 
+_PATTERN = re.compile(r"[*?\[]")
 _TWICE = "It is given twice under different spellings, and harnesses would disagree. Keep one."
 
 # Keys are compared without case, spaces, hyphens or underscores.
@@ -186,7 +187,7 @@ class _ServerReader:
             extra=self._extra,
         )
         if server.tools is not None and server.needs_approval is not True:
-            for stray in sorted(set(server.needs_approval) - set(server.tools)):
+            for stray in _strays(server.needs_approval, server.tools):
                 self._report("warning", "needsApproval", f"{stray[:60]!r} is not among its tools.")
         for key in self._extra:
             if meant := difflib.get_close_matches(key[:60], _SPELLINGS, 1, 0.8):
@@ -287,3 +288,10 @@ def _is_scalar(value: object) -> bool:
 
 def _as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _strays(named: tuple[str, ...], chosen: tuple[str, ...]) -> list[str]:
+    """The names that are surely not chosen. What a pattern covers, only the server can say."""
+    if any(map(_PATTERN.search, chosen)):
+        return []
+    return sorted(name for name in set(named) - set(chosen) if not _PATTERN.search(name))

@@ -105,7 +105,7 @@ class Store(ABC):
 
     @abstractmethod
     def spaces(self, org: str | None = None) -> Sequence[SpaceInfo]:
-        """Every space that has been written, or those of one org."""
+        """Every space that has been written, or those of one org, or with "" those of none."""
 
     @abstractmethod
     def describe(self, space: Space) -> SpaceInfo | None:
