@@ -1,0 +1,1 @@
+"""Small stores as each format wrote them. docs/storage.md says when to add one."""
