@@ -1,5 +1,6 @@
 """Adding to a log: commits, and snapshots that erase."""
 
+import itertools
 import logging
 import secrets
 import time
@@ -45,7 +46,7 @@ def commit(log: Log, space: Space, change: Commit) -> int:
     with log.lock:
         log.follow(operation_began())
         epoch = log.position().epoch
-        for attempt in range(10**6):
+        for attempt in itertools.count():
             _wait_while_held(log)
             if log.position().slot < log.reached:  # the replica was deleted
                 log.follow(time.monotonic())

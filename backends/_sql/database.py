@@ -32,6 +32,9 @@ Parameters = Mapping[str, Any]
 IS_OWNER = "org = :org AND scope = :scope AND agent = :agent AND user_id = :user AND name = :name"
 SPACE_ID = f"(SELECT id FROM {{spaces}} WHERE {IS_OWNER})"
 
+#: Larger than any version or count, and still a bigint.
+UNBOUNDED = 2**62
+
 _NONE: Parameters = {}
 _QUERY_FAULT = "The query, which may only read, failed"
 _LISTS = ("paths", "pages")

@@ -6,7 +6,7 @@ from typing import Any
 
 from vfs._base import paths
 from vfs.backends._sql import commits, derived, grep_index
-from vfs.backends._sql.database import Database, Session, inside
+from vfs.backends._sql.database import UNBOUNDED, Database, Session, inside
 from vfs.store import ANONYMOUS, Author, Change, Commit, Erasure, Reach, Space
 
 _IN_SCOPE = "space = :space AND path >= :root AND path < :high AND (path = :root OR path > :low)"
@@ -74,8 +74,6 @@ _SET_PRUNED = """
     UPDATE {spaces} SET pruned_before = :before, pruned_through = :version, erasures = erasures + 1
     WHERE id = :space"""
 
-_AFTER_EVERY_VERSION = 2**62
-
 
 def redact(
     database: Database,
@@ -89,8 +87,7 @@ def redact(
     if (head := commits.lock(database, session, space)) is None:
         return []
     scopes = [
-        {"space": head.id, "root": root, "above": since, "below": until or _AFTER_EVERY_VERSION}
-        | inside(root)
+        {"space": head.id, "root": root, "above": since, "below": until or UNBOUNDED} | inside(root)
         for root, since, until in reaches
     ]
     searches = [{**scope, "needle": needle} for scope in scopes for needle in erasure.needles]
@@ -105,7 +102,7 @@ def redact(
     for path in sorted(now):
         key = {"space": head.id, "path": path}
         expected[path], kind, old = session.run(_CURRENT, key)[0]
-        content = _erase(session, key, _AFTER_EVERY_VERSION, old, erasure)
+        content = _erase(session, key, UNBOUNDED, old, erasure)
         changes.append(Change(path, "redact", kind, content, extends=True))
     if changes:
         commits.apply(

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from vfs.backends._sql import commits, signatures
-from vfs.backends._sql.database import IS_OWNER, Database, Session, owner
+from vfs.backends._sql.database import IS_OWNER, UNBOUNDED, Database, Session, owner
 from vfs.backends._sql.signatures import Segment, SegmentBuilder
 from vfs.errors import StoreError
 from vfs.store import Entry, Space
@@ -22,7 +22,6 @@ _log = logging.getLogger("vfs.backends")
 _MOST_UNINDEXED = 100  # changes
 _READ_BATCH = 50
 _BUILD_SECONDS = 600.0  # before this process tries again after a build that did not finish
-_NO_LIMIT = 2**62
 
 _STATE = f"""
     SELECT id, version, erasures, segment, files, through
@@ -84,7 +83,7 @@ class GrepIndex:
             self._try_to_catch_up(state)
             if (state := self._state(space)) is None:
                 return set()
-            changed = self._changed(state, _NO_LIMIT)
+            changed = self._changed(state, UNBOUNDED)
         try:
             return {*changed, *self._probe(state, probes)}
         except _OutdatedError:
@@ -151,8 +150,8 @@ class GrepIndex:
         """The files to index, and the segments that they replace."""
         live = self._database.query(_COUNT_FILES, {"space": state.id})[0][0]
         if not state.through or sum(s.files for s in state.segments) > 2 * live:
-            return sorted(self._changed(state._replace(segments=[]), _NO_LIMIT)), state.segments
-        todo = {path for path in self._changed(state, _NO_LIMIT) if path.startswith("/")}
+            return sorted(self._changed(state._replace(segments=[]), UNBOUNDED)), state.segments
+        todo = {path for path in self._changed(state, UNBOUNDED) if path.startswith("/")}
         replaced = []
         # Absorbing segments of like size keeps their number logarithmic.
         for segment in sorted(state.segments, key=lambda segment: segment.files):

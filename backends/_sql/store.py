@@ -9,7 +9,15 @@ import sqlalchemy
 
 from vfs._base import paths as path_rules
 from vfs.backends._sql import commits, derived, erasing, schema, transfer
-from vfs.backends._sql.database import IS_OWNER, SPACE_ID, Database, Session, inside, owner
+from vfs.backends._sql.database import (
+    IS_OWNER,
+    SPACE_ID,
+    UNBOUNDED,
+    Database,
+    Session,
+    inside,
+    owner,
+)
 from vfs.backends._sql.dialect import Dialect, Row
 from vfs.backends._sql.grep_index import GrepIndex
 from vfs.backends._sql.options import Options, parse_url
@@ -34,7 +42,6 @@ from vfs.store import (
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
-_NO_LIMIT = 2**62
 
 _ENTRY = "path, kind, size, version, at, actor"
 _READ = f"""
@@ -134,7 +141,7 @@ class SqlStore(Store):
         after: str = "",
         limit: int | None = None,
     ) -> Sequence[Entry]:
-        given = owner(space, containing=containing, limit=limit or _NO_LIMIT, **inside(folder))
+        given = owner(space, containing=containing, limit=limit or UNBOUNDED, **inside(folder))
         given.update(low=max(given["low"], after), depth=path_rules.depth(folder) + 1, named=named)
         statement = (
             _LIST
@@ -179,14 +186,14 @@ class SqlStore(Store):
         given.update(
             after_time=-1 if after is None else after,
             above=above,
-            below=_NO_LIMIT if below is None else min(below, _NO_LIMIT),
-            limit=limit or _NO_LIMIT,
+            below=UNBOUNDED if below is None else min(below, UNBOUNDED),
+            limit=limit or UNBOUNDED,
         )
         rows = self._database.query(statement, given)
         return [Revision._make((*row[:7], Author(*row[7:]))) for row in rows]
 
     def read_version(self, space: Space, path: str, version: int) -> bytes | None:
-        if not space.keeps_history_of(path) or not 0 < version < _NO_LIMIT:
+        if not space.keeps_history_of(path) or not 0 < version < UNBOUNDED:
             return None
         rows = self._database.query(_READ_VERSION, owner(space, path=path, version=version))
         return bytes(rows[0][1] or b"") if rows else None

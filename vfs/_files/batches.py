@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from vfs._base import clock, paths
-from vfs._files.draft import Draft, RaceError, is_same, version_of
+from vfs._files.draft import Draft, is_same, lost_race, version_of
 from vfs._files.mounts import Mounted
 from vfs.errors import ConflictError
 from vfs.store import Author, Change, Commit, Entry
@@ -32,8 +32,7 @@ class Batch:
         try:
             return self.mount.store.commit(self.mount.space, commit)
         except ConflictError as error:
-            path = self.mount.outer(error.path or self.mount.folder)
-            raise RaceError(f"{path} was changed by someone else in the meantime.", path) from None
+            raise lost_race(self.mount.outer(error.path or self.mount.folder)) from None
 
 
 def changed_paths(draft: Draft) -> list[str]:

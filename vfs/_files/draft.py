@@ -208,7 +208,7 @@ class Draft:
 
     def _remember(self, path: str, entry: Entry | None) -> None:
         if path in self.before and version_of(self.before[path]) != version_of(entry):
-            raise RaceError(f"{path} was changed by someone else in the meantime.", path)
+            raise lost_race(path)
         self.before[path] = entry
 
     def _stage(self, path: str, entry: Entry | None, origin: str | None = None) -> None:
@@ -264,6 +264,10 @@ def is_same(one: Entry | None, other: Entry | None) -> bool:
 
 def already_exists(path: str) -> AlreadyExistsError:
     return AlreadyExistsError(f"{path} already exists. Use another name, or delete it first.", path)
+
+
+def lost_race(path: str) -> RaceError:
+    return RaceError(f"{path} was changed by someone else in the meantime.", path)
 
 
 def _is_mount(path: str) -> AccessDeniedError:
