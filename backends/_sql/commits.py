@@ -40,10 +40,12 @@ _AUTHOR = ":token, :actor, :by_org, :by_agent, :by_user, :conversation, :reason,
 ADD_COMMIT = f"{_INTO_COMMITS} VALUES (:space, :version, :at, {_AUTHOR})"
 _INTO_CHANGES = """
     INSERT INTO {changes} (space, version, path, action, kind, size, other_path, replaced)"""
-_ADD_CHANGE = f"""{_INTO_CHANGES}
+ADD_CHANGE = f"""{_INTO_CHANGES}
     VALUES (:space, :version, :path, :action, :kind, :size, :other_path,
             CASE WHEN :keep THEN (SELECT content FROM {{entries}}
                                   WHERE space = :space AND path = :path AND kind <> 0) END)"""
+ADD_CHANGE_WITH_DATA = f"""{_INTO_CHANGES}
+    VALUES (:space, :version, :path, :action, :kind, :size, :other_path, :data)"""
 _INTO_ENTRIES = """
     INSERT INTO {entries} (space, version, at, path, depth, kind, size, actor, is_text, content)"""
 _ENTRY = ":path, :depth, :kind, :size, :actor, :is_text, :content"
@@ -184,15 +186,17 @@ def apply(session: Session, space: Space, head: Head, commit: Commit) -> int:
     session.run(_ADVANCE, {**common, "growth": growth})
     session.run(ADD_COMMIT, common)
     rows = [_row(space, commit, change, common) for change in commit.changes]
-    write_rows(session, rows, {path for path, version in commit.expected.items() if version})
+    session.run_many(ADD_CHANGE, rows)
+    write_entries(session, rows, {path for path, version in commit.expected.items() if version})
     for path in _must_be_empty(commit):
         if session.run(_ANY_INSIDE, {"space": head.id, **inside(path)}):
             raise _changed(path)
     return head.version + 1
 
 
-def write_rows(session: Session, rows: list[dict[str, Any]], existing: Container[str]) -> None:
-    session.run_many(_ADD_CHANGE, rows)
+def write_entries(
+    session: Session, rows: Collection[dict[str, Any]], existing: Container[str]
+) -> None:
     kept = [row for row in rows if row["action"] != "delete"]
     session.run_many(_DELETE, [row for row in rows if row["action"] == "delete"])
     session.run_many(_UPDATE, [row for row in kept if row["path"] in existing])

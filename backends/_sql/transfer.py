@@ -8,13 +8,14 @@ from vfs.backends._sql import commits
 from vfs.backends._sql.database import SPACE_ID, Database, Session, owner
 from vfs.backends._sql.dialect import Row
 from vfs.errors import ConflictError, StoreError
-from vfs.store import Author, Change, Delta, Piece, ReadCount, Space, SpaceInfo
+from vfs.store import FOLDER, Author, Change, Delta, Piece, ReadCount, Space, SpaceInfo
 
 Query = Callable[[str, Mapping[str, Any]], Sequence[Row]]
 
 _PAGE = 200
 _INLINE_BYTES = 2**16
 _PIECE_BYTES = 2**23
+_ROW_BYTES = 2**12  # what a change costs in memory, besides its content
 
 #: Of the change `c`. A version is a prefix of the next content that was replaced, or of today's.
 CONTENT_OR_LONGER = """coalesce(
@@ -29,7 +30,7 @@ _CHANGES = f"""
                (SELECT size FROM {{changes}} p WHERE p.space = c.space AND p.path = c.path
                 AND p.version < c.version ORDER BY p.version DESC LIMIT 1) END,
            (SELECT version FROM {{entries}} e WHERE e.space = c.space AND e.path = c.path),
-           CASE WHEN size BETWEEN 1 AND {_INLINE_BYTES}
+           CASE WHEN action <> 'append' AND size BETWEEN 1 AND {_INLINE_BYTES}
                 THEN substr({CONTENT_OR_LONGER}, 1, CAST(size AS integer)) END
     FROM {{changes}} c JOIN {{commits}} m ON m.space = c.space AND m.version = c.version
     WHERE c.space = {SPACE_ID} AND (c.version, path) > (:version, :path) AND c.version <= :through
@@ -56,46 +57,66 @@ _SET_READS = (
 )
 
 
+class _Contents:
+    """Gives a page of changes their bytes, in order.
+
+    Finding where a version is kept means passing all later appends to its file. So it reads ahead,
+    and a run of appends costs one search and not one each.
+    """
+
+    def __init__(self, query: Query, space: Space) -> None:
+        self._query, self._space = query, space
+        self._ahead: dict[str, bytes] = {}  # what follows each file's latest change
+
+    def delta(self, version: int, row: Row) -> Delta:
+        path, action, kind, size, other_path, kept, current_version, content = row
+        has_history = self._space.keeps_history_of(path)
+        if not has_history:
+            kept = None
+            if current_version != version:
+                return Delta(path, action, kind, size, other_path)
+        start, ahead = kept or 0, self._ahead.pop(path, b"")
+        length = max(0, size - start)
+        if content is not None:
+            data = bytes(content)[start:]
+        else:
+            if kept is None or len(ahead) < length:
+                ahead = self._read(path, version, start, length + _INLINE_BYTES) if length else b""
+            data, self._ahead[path] = ahead[:length], ahead[length:]
+        if start + len(data) != size and has_history:
+            raise StoreError(
+                f"Version {version} of {path} is damaged, or was erased while being read."
+            )
+        return Delta(path, action, kind, size, other_path, kept is not None, data)
+
+    def _read(self, path: str, version: int, start: int, length: int) -> bytes:
+        given = owner(self._space, path=path, version=version, start=start + 1, length=length)
+        found = self._query(_PART, given)
+        return bytes(found[0][0] or b"") if found else b""
+
+
 def export(query: Query, space: Space, above: int, through: int) -> Iterator[Piece]:
     given = owner(space, version=above + 1, path="", through=through)
     while rows := query(_CHANGES, given):
+        contents = _Contents(query, space)
         for _, group in groupby(rows, key=lambda row: row[0]):
-            yield from _pieces(query, space, list(group))
+            yield from _pieces(contents, list(group))
         if len(rows) < _PAGE:
             return
         given.update(version=rows[-1][0], path=rows[-1][10])
 
 
-def _pieces(query: Query, space: Space, rows: list[Row]) -> Iterator[Piece]:
+def _pieces(contents: _Contents, rows: list[Row]) -> Iterator[Piece]:
     version, at, token = rows[0][:3]
     author = Author(*rows[0][3:10])
     deltas: list[Delta] = []
     size = 0
     for row in rows:
-        deltas.append(_delta(query, space, version, row[10:]))
+        deltas.append(contents.delta(version, row[10:]))
         size += len(deltas[-1].data)
         if size > _PIECE_BYTES or row is rows[-1]:
             yield Piece(version, at, token, author, deltas)
             deltas, size = [], 0
-
-
-def _delta(query: Query, space: Space, version: int, row: Row) -> Delta:
-    path, action, kind, size, other_path, kept, current_version, content = row
-    if not space.keeps_history_of(path):
-        kept = None
-        if current_version != version:
-            return Delta(path, action, kind, size, other_path)
-    start = kept or 0
-    if content is None and size > start:
-        found = query(
-            _PART, owner(space, path=path, version=version, start=start + 1, length=size - start)
-        )
-        data = bytes(found[0][0] or b"") if found else b""
-    else:
-        data = bytes(content or b"")[start:]
-    if start + len(data) != size and space.keeps_history_of(path):
-        raise StoreError(f"Version {version} of {path} is damaged, or was erased while being read.")
-    return Delta(path, action, kind, size, other_path, kept is not None, data)
 
 
 def ingest(
@@ -114,9 +135,8 @@ def ingest(
     if replace:
         commits.clear(session, head)
         head = head._replace(version=0, at=0, size=0)
-    for piece in pieces:
-        growth = _write(session, space, head, piece)
-        head = head._replace(version=piece.version, at=piece.at, size=head.size + growth)
+    for batch in _batches(pieces):
+        head = _write(session, space, head, batch)
     key = {"space": head.id}
     if info is not None:
         head = head._replace(version=max(head.version, info.version), at=max(head.at, info.at))
@@ -125,26 +145,55 @@ def ingest(
     session.run(_SET_HEAD, {**key, **head._asdict()})
 
 
-def _write(session: Session, space: Space, head: commits.Head, piece: Piece) -> int:
-    stamp = commits.stamp(piece.author, piece.at, piece.token)
-    stamp.update(space=head.id, version=piece.version)
-    if piece.version != head.version:  # a large commit comes in several pieces
-        session.run(commits.ADD_COMMIT, stamp)
-    sizes = commits.current_sizes(session, head, [delta.path for delta in piece.deltas])
-    rows = []
-    for delta in piece.deltas:
-        content = delta.data
-        if delta.extends:
-            stored = session.run(_CONTENT, {"space": head.id, "path": delta.path})
-            content = bytes(stored[0][0]) + content
-        change = Change(
-            delta.path, delta.action, delta.kind, content, delta.other_path, delta.extends
-        )
-        row = commits.columns(space, change, exists=delta.path in sizes)
-        # A version whose content was not kept still has its size.
-        rows.append({**stamp, **row, "size": delta.size})
-    commits.write_rows(session, rows, sizes)
-    return sum(delta.size for delta in piece.deltas) - sum(sizes.values())
+def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    batch, size = [], 0
+    for piece in pieces:
+        batch.append(piece)
+        size += sum(delta.size + _ROW_BYTES for delta in piece.deltas)
+        if size > _PIECE_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _write(session: Session, space: Space, head: commits.Head, batch: list[Piece]) -> commits.Head:
+    """Add every change to history, and write each entry once, as the last of them leaves it."""
+    sizes = commits.current_sizes(session, head, {d.path for piece in batch for d in piece.deltas})
+    stamps, of_stored, of_unwritten = {}, [], []
+    latest: dict[str, dict[str, Any]] = {}
+    for piece in batch:
+        stamp = commits.stamp(piece.author, piece.at, piece.token)
+        stamp.update(space=head.id, version=piece.version)
+        if piece.version != head.version:  # a large commit comes in several pieces
+            stamps[piece.version] = stamp
+        for path, action, kind, size, other_path, extends, content in piece.deltas:
+            last = latest.get(path)
+            if extends:
+                content = (last["content"] if last else _stored(session, head, path)) + content
+            change = Change(path, action, kind, content, other_path, extends)
+            exists = _leaves_file(last) if last else path in sizes
+            # A version whose content was not kept still has its size.
+            row = {**stamp, **commits.columns(space, change, exists=exists), "size": size}
+            latest[path] = row
+            if last:
+                of_unwritten.append({**row, "data": last["content"] if row["keep"] else None})
+            else:
+                of_stored.append(row)
+    session.run_many(commits.ADD_COMMIT, list(stamps.values()))
+    session.run_many(commits.ADD_CHANGE, of_stored)
+    session.run_many(commits.ADD_CHANGE_WITH_DATA, of_unwritten)
+    commits.write_entries(session, latest.values(), sizes)
+    growth = sum(row["size"] for row in latest.values()) - sum(sizes.values())
+    return head._replace(version=batch[-1].version, at=batch[-1].at, size=head.size + growth)
+
+
+def _stored(session: Session, head: commits.Head, path: str) -> bytes:
+    return bytes(session.run(_CONTENT, {"space": head.id, "path": path})[0][0])
+
+
+def _leaves_file(row: dict[str, Any]) -> bool:
+    return bool(row["action"] != "delete" and row["kind"] != FOLDER)
 
 
 def read_counts(query: Query, space: Space) -> list[ReadCount]:
