@@ -6,7 +6,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,7 +20,7 @@ from vfs.backends._s3.objects import FORMAT_VERSION, DamagedObjectError, Header
 from vfs.backends._s3.replica import BrokenReplicaError, Replica
 from vfs.backends._sql import erasing, schema
 from vfs.backends._sql.database import Session
-from vfs.errors import ConfigurationError, ConflictError, StoreError
+from vfs.errors import ConfigurationError, ConflictError, StoreError, VfsError
 from vfs.store import (
     WHOLE,
     Author,
@@ -45,6 +45,19 @@ T = TypeVar("T")
 _FORMAT = "format.json"
 _RECHECK_SECONDS = 300.0
 _TRIES = 3
+
+
+@contextmanager
+def _blaming_the_disk() -> Iterator[None]:
+    """The bucket's errors are ours already, so any other is from a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error, VfsError):
+            raise
+        raise StoreError(
+            f"Cannot use this machine's disk: {error}. Free some space, or set TMPDIR."
+        ) from None
 
 
 class S3Store(Store):
@@ -159,15 +172,16 @@ class S3Store(Store):
         return self._named(space.digest())
 
     def _mending(self, work: Callable[[], T]) -> T:
-        for _ in range(_TRIES):
-            try:
-                return work()
-            except BrokenReplicaError:
-                assert self._replica is not None
-                self._replica.destroy()
-                for log in list(self._logs.values()):
-                    log.distrust()
-        return work()
+        with _blaming_the_disk():
+            for _ in range(_TRIES):
+                try:
+                    return work()
+                except BrokenReplicaError:
+                    assert self._replica is not None
+                    self._replica.destroy()
+                    for log in list(self._logs.values()):
+                        log.distrust()
+            return work()
 
     def _ask(self, logs: Sequence[Log], question: Callable[[Replica], T]) -> T:
         replica, began = self._open(), operation_began()
@@ -315,7 +329,7 @@ class S3Store(Store):
         header = Header(
             "commits", secrets.token_hex(16), info.space, info, None if reads is None else [*reads]
         )
-        with log.lock:
+        with log.lock, _blaming_the_disk():
             at, now = self._ask(
                 [log], lambda replica: (log.position(), replica.describe(info.space))
             )

@@ -14,7 +14,7 @@ from vfs.backends._s3.objects import Header, Pack
 from vfs.backends._s3.replica import Position
 from vfs.backends._sql import commits, transfer
 from vfs.backends._sql.database import Session
-from vfs.errors import ConflictError, StoreError, StoreUnavailableError
+from vfs.errors import ConflictError, StoreUnavailableError
 from vfs.store import Commit, Delta, Piece, Space, operation_began
 
 T = TypeVar("T")
@@ -75,7 +75,7 @@ def append(log: Log, at: Position, header: Header, body: IO[bytes]) -> bool:
         log.apply(at, header, objects.decode(log.key(log.reached), body)[1], etag)
         if log.reached % packing.CHECKPOINT_SLOTS == 0:
             packing.write_checkpoint(log)
-    except StoreError as error:
+    except OSError as error:  # the store's, or the local disk's
         log.distrust()
         _log.info("A commit is saved, and the upkeep after it was put off: %s", error)
     return True

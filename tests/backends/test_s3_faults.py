@@ -1,7 +1,9 @@
 """No fault loses or doubles a commit, or leaves erased text behind."""
 
+import errno
 import itertools
 import secrets
+import tempfile
 
 import pytest
 
@@ -281,3 +283,24 @@ def test_a_missing_slot_is_never_taken_for_the_end(new, minio, s3_url, slot):
             append(cold, "y")
     if slot > 1:
         assert vfs.admin(cold.store).agents("other") == ["default"]
+
+
+def test_a_full_local_disk_is_a_stores_error_and_never_hides_a_commit(
+    new, short_checkpoints, monkeypatch
+):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    ws, _ = new()
+    for text in "123":
+        append(ws, text)
+    with monkeypatch.context() as patch:
+        patch.setattr(packing, "new_pack", full)
+        append(ws, "4")  # which is saved before its checkpoint fails
+    for text in "5678":
+        append(ws, text)
+    with monkeypatch.context() as patch:
+        patch.setattr(tempfile, "TemporaryFile", full)
+        with pytest.raises(errors.StoreError, match="this machine's disk"):
+            new()[0].fs.cat("/a")
+    assert new()[0].fs.cat("/a") == b"12345678"
