@@ -18,7 +18,7 @@ def test_nothing_is_lost_or_doubled_under_each_fault(program, store, server, kin
     report = torture(store, changes=80, faults=kinds, seed=1)
     assert report.violations == []
     assert report.acknowledged >= 80
-    assert len(report.faults) == kinds
+    assert len({kind for _, kind in report.faults}) == kinds
 
 
 def test_without_the_version_check_changes_are_lost():

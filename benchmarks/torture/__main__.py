@@ -1,6 +1,7 @@
 import argparse
 import sys
 import time
+from collections import Counter
 
 from benchmarks.torture.run import STORES, torture
 
@@ -20,12 +21,15 @@ def main() -> int:
         began = time.monotonic()
         report = torture(store, given.changes, given.faults, seed=given.seed, timeout=given.timeout)
         hung = report.longer_than(_TIMEOUTS_IN_A_HANG * given.timeout)
-        report.violations += (f"hung for {report.seconds[call]:.1f} s: {call}" for call in hung)
+        report.violations += (
+            f"hung for {report.seconds[call]:.1f} s, after {report.faults_around(call)}: {call}"
+            for call in hung
+        )
         slowest = max(report.seconds, key=report.seconds.__getitem__)
         print(
-            f"{store}: {report.acknowledged:,} acknowledged changes, {report.faults.total()} "
+            f"{store}: {report.acknowledged:,} acknowledged changes, {len(report.faults)} "
             f"faults, {len(report.violations)} violations, in {time.monotonic() - began:.0f} s",
-            f"faults: {dict(report.faults)}",
+            f"faults: {dict(Counter(kind for _, kind in report.faults))}",
             f"calls: {dict(report.outcomes)}",
             f"calls longer than the timeout: {len(report.longer_than(given.timeout))}",
             f"slowest: {report.seconds[slowest]:.2f} s, {slowest}",

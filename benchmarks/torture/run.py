@@ -2,6 +2,7 @@
 
 import os
 import random
+import time
 from collections import Counter
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -24,10 +25,15 @@ _STUCK_SECONDS = 90.0
 class Report:
     acknowledged: int
     outcomes: Counter[str]
-    faults: Counter[str]
+    faults: list[tuple[float, str]]  # when each began, and its kind
     #: Each call that ended, less the time for which its own process was stopped.
     seconds: dict[writer.Call, float]
     violations: list[str]
+
+    def faults_around(self, call: writer.Call) -> list[str]:
+        """The last one before the call, and those during it."""
+        before = [kind for at, kind in self.faults if at <= call.began]
+        return before[-1:] + [kind for at, kind in self.faults if call.began < at < call.ended]
 
     def longer_than(self, seconds: float) -> list[writer.Call]:
         return [call for call, took in self.seconds.items() if took > seconds]
@@ -79,15 +85,16 @@ def torture(
         return Report(crew.acknowledged, outcomes, caused, seconds, found)
 
 
-def _harass(faults: Faults, changes: int, count: int) -> tuple[Counter[str], list[str]]:
+def _harass(faults: Faults, changes: int, count: int) -> tuple[list[tuple[float, str]], list[str]]:
     """Every kind of fault comes once before any comes again."""
-    crew, caused, waiting, last = faults.crew, Counter[str](), [], "the start"
+    crew, caused, waiting, last = faults.crew, [], [], "the start"
     for number in range(1, count + 2):
         target = max(changes * number // (count + 1), crew.acknowledged + 1)
         if not crew.wait_for(target, _STUCK_SECONDS):
             return caused, [f"stuck after {last}: {[*crew.latest.values()]}"]
         if number <= count:
             waiting = waiting or faults.rng.sample(kinds := faults.kinds(), len(kinds))
-            (fault := waiting.pop())()
-            caused[last := fault.__name__.replace("_", " ")] += 1
+            fault = waiting.pop()
+            caused.append((time.monotonic(), last := fault.__name__.replace("_", " ")))
+            fault()
     return caused, []
