@@ -26,8 +26,6 @@ _HEADING = re.compile(
 )
 _ID = re.compile(r"\n## .* · id ([^·\n]+)(?=\n)")
 _HEADER = re.compile(r'---\nconversation: (".*")\n')
-# Some reader or other takes each of these for the end of a line.
-_BREAK = re.compile("\r\n|[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -71,8 +69,7 @@ def render(message: Message) -> str:
     text = mask(_NOT_TEXT.sub("\ufffd", message.text))
     if message.role in TOOL_ROLES:
         text = _shortened(text)
-    quoted = "".join(f"> {row}\n" if row else ">\n" for row in _BREAK.split(text))
-    return f"\n## {' · '.join(filter(None, fields))}\n\n{quoted}"
+    return f"\n## {' · '.join(filter(None, fields))}\n\n{lines.quoted(text)}"
 
 
 def parse(content: bytes) -> Iterator[Turn]:

@@ -12,6 +12,8 @@ from vfs.errors import InvalidInputError
 UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+# Some reader or other takes each of these for the end of a line.
+_ANY_BREAK = re.compile("\r\n|[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 
 
 def is_binary(content: bytes) -> bool:
@@ -68,6 +70,11 @@ def split_bytes(content: bytes) -> list[bytes]:
 def unify(text: AnyStr) -> AnyStr:
     """Turn CRLF into LF."""
     return text.replace("\r\n", "\n") if isinstance(text, str) else text.replace(b"\r\n", b"\n")
+
+
+def quoted(text: str) -> str:
+    """As a Markdown block quote, in which no reader will find a line that is not quoted."""
+    return "".join(f"> {row}\n" if row else ">\n" for row in _ANY_BREAK.split(text))
 
 
 def ending_near(text: str, position: int) -> str | None:
