@@ -88,6 +88,14 @@ def test_delete_needs_recursive_for_a_full_folder(ws, tools):
     assert tools.call("delete", path="/d", recursive=True).paths == ["/d", "/d/a"]
 
 
+def test_a_write_over_what_appeared_since_it_was_found_missing_is_refused(ws, tools):
+    assert not tools.call("read", path="/a").ok
+    ws.fs.pipe("/a", b"theirs\n")
+    assert "created after you found it missing" in tools.call("write", path="/a", content="").text
+    assert tools.call("read", path="/a").ok and tools.call("write", path="/a", content="both").ok
+    assert not tools.call("read", path="/b").ok and tools.call("write", path="/b", content="").ok
+
+
 def test_a_stale_write_shows_what_changed(ws, tools):
     tools.call("write", path="/a", content="one\n")
     ws.fs.pipe("/a", b"one\ntwo\n")

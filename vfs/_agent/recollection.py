@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from vfs._base import clock
 from vfs._base.ids import digest
 from vfs._conversations import ledger, usage
-from vfs._conversations.ledger import How, Ledger, Sighting, Use, fingerprint
+from vfs._conversations.ledger import MISSING, How, Ledger, Sighting, Use, fingerprint
 from vfs._files.draft import Draft
 from vfs._files.mounts import Mounted
 from vfs._text import diffs
@@ -28,7 +28,15 @@ class StaleWriteError(ConflictError):
 
 
 def _shows(seen: Sighting, entry: Entry | None) -> bool:
-    return entry is not None and seen.fingerprint == fingerprint(entry.content)
+    return seen.fingerprint == (MISSING if entry is None else fingerprint(entry.content))
+
+
+def _what_happened(path: str, seen: Sighting, current: Entry | None) -> str:
+    if seen.fingerprint == MISSING:
+        return f"{path} was created after you found it missing"
+    if not seen.version:
+        return f"{path} is not as your proposal left it: that was declined, or it changed since"
+    return f"{path} {'changed' if current else 'was deleted or moved'} after you read it"
 
 
 class Recollection:
@@ -82,7 +90,7 @@ class Recollection:
 
     def saw(self, path: str, entry: Entry | None) -> None:
         if entry is None:
-            self._note(path, None, ABSENT)
+            self._note(path, MISSING, ABSENT)
         elif not entry.is_folder and len(entry.content) == entry.size:
             self._note(path, fingerprint(entry.content), entry.version)
 
@@ -97,7 +105,7 @@ class Recollection:
             source = draft.origins.get(path, path)
             seen, old = earlier.get(source), draft.before.get(source)
             if new is None or (seen is None and source != path):
-                self.saw(path, None)
+                self._note(path, None, ABSENT)
             elif path in draft.authored or old is None or (seen and _shows(seen, old)):
                 version = versions.get(draft.mounts.require(path).path, ABSENT)
                 self.saw(path, new._replace(version=version))
@@ -112,7 +120,7 @@ class Recollection:
         if current is None:
             self.saw(path, None)
             raise StaleWriteError(
-                f"{path} was deleted or moved after you read it, so nothing was written. "
+                f"{_what_happened(path, seen, current)}, so nothing was written. "
                 "Write it again only if it should exist.",
                 path,
             )
@@ -120,8 +128,8 @@ class Recollection:
             return
         known = mount.store.read_version(mount.space, mount.inner(path), seen.version)
         raise StaleWriteError(
-            f"{path} changed after you read it, so nothing was written. "
-            "Read it again and keep that change, or use edit.",
+            f"{_what_happened(path, seen, current)}, so nothing was written. "
+            "Read it again and keep what it holds, or use edit.",
             path,
             "" if known is None else diffs.unified(known, current.content, "as read", "now"),
         )

@@ -22,9 +22,12 @@ FOLDER = "#seen"
 #: Its text was in the prompt; only its name and description were; or a tool showed it.
 How = Literal["context", "listed", "read", "search"]
 
+#: The fingerprint of a file that was found not to exist.
+MISSING = -1
+
 
 class Sighting(NamedTuple):
-    """What a file held when the conversation last knew it. With no fingerprint, it was gone."""
+    """What a file held when the conversation last saw it. With no fingerprint, it knows nothing."""
 
     at: int
     fingerprint: int | None
