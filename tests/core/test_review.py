@@ -253,3 +253,33 @@ def test_shared_proposals_do_not_multiply_past_the_quota(connect):
     first, second = Toolkit(ws), Toolkit(ws)
     assert all(tools.call("append", path="/a", content="x\n").ok for tools in (first, second))
     assert "limit" in second.call("append", path="/a", content="y\n").text
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "warning", "agent_is_told"),
+    [
+        ("/User/health.md", "x", "not in /user/, as case matters", True),
+        ("/skills/weekly.md", "x", "That would be /skills/weekly/SKILL.md", True),
+        ("/notes/k.md", "key: sk-ant-api03-" + "aB3dE9" * 12, "looks like a password", False),
+        ("/tools.json", '{"mcpServers": {}}', "removes the server 'docs'", False),
+        ("/user/health.md", "x", None, False),
+        ("/skills/README.md", "x", None, False),
+    ],
+)
+def test_a_slip_is_called_out(sqlite_url, path, content, warning, agent_is_told):
+    ws = vfs.connect(sqlite_url, user="dana")
+    ws.fs.pipe("/tools.json", b'{"mcpServers": {"docs": {"url": "https://example.com"}}}')
+    assert "- /tools.json" in ws.context().text
+    result = Toolkit(ws).call("write", path=path, content=content)
+    assert ("Warning" in result.text) == agent_is_told
+    found = ws.review.get(result.proposal_id).warnings
+    assert [warning in text for text in found] == [True] * bool(warning)
+
+
+def test_after_a_rejection_the_agent_is_not_told_of_a_deletion(sqlite_url):
+    tools = Toolkit(ws := vfs.connect(sqlite_url))
+    ws.review.reject(tools.call("write", path="/a.md", content="1").proposal_id)
+    assert "not as your proposal left it" in tools.call("write", path="/a.md", content="2").text
+    second = tools.call("write", path="/a.md", content="2").proposal_id
+    with pytest.raises(errors.InvalidInputError, match="seen maps a path"):
+        ws.review.approve(second, edits={"/a.md": "3"}, seen=5)

@@ -28,11 +28,13 @@ def write(writer: Writer) -> Saved:
         )
         others = names[:_MOST_KEYS_SHOWN]
         if fact.values not in ("single", "many"):
+            instead = (
+                f"The keys so far: {', '.join(others)}. "
+                "Use one that means the same, with your wording in aliases. Or else set"
+            )
             raise InvalidInputError(
-                f"{keys.spelling(fact.name)} is a new key. "
-                f"The keys so far: {', '.join(others) or 'none'}. "
-                "Use one that means the same, with your wording in aliases. "
-                "Or else set values: single if a new value replaces the old, or many."
+                f"{keys.spelling(fact.name)} is a new key. {instead if others else 'Set'} "
+                "values: single if a new value replaces the old, or many."
             )
         fields = {"key": keys.spelling(fact.name), "values": fact.values}
         path = writer.free_path(keys.stem(fact.name))

@@ -1,5 +1,6 @@
 """What an agent is made of: the committed files of its three layers, sorted by what they are."""
 
+import bisect
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -59,6 +60,8 @@ def gather(tree: Tree, files: Iterable[Entry]) -> tuple[Definition, list[Entry]]
     for file in read_files(tree, order):
         if not _ADD[kinds[file.path]](agent, file):
             agent.broken.append(file.path)
+        elif kinds[file.path] == "tools":  # named, so that a model does not write it afresh
+            bisect.insort(others, file._replace(content=b""))
     # What lies in a skill's or a subagent's folder is for that one to point to.
     owned = {paths.parent(p) for p in kinds if kinds[p] != "state" and paths.depth(in_layer(p)) > 2}
     return agent, [e for e in others if not owned or owned.isdisjoint(paths.ancestors(e.path))]

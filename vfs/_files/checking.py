@@ -1,5 +1,6 @@
 """Format checks on the files that a draft would leave, and on those already stored."""
 
+import re
 from collections.abc import Iterable
 
 from vfs._files.draft import Draft
@@ -8,6 +9,9 @@ from vfs._files.mounts import MountTable
 from vfs._files.trees import Tree
 from vfs.formats._checks import CustomChecks, Kind, check_kind, is_complete, kind_of
 from vfs.formats._problems import Problem
+
+_FLAT_SKILL = re.compile(r"(?:/user)?/skills/(?!readme\.|index\.|skill\.)[^/]+\.md", re.IGNORECASE)
+_PRIVATE = re.compile(r"/(?:user|scratch)/", re.IGNORECASE)
 
 
 def kind_in(mounts: MountTable, path: str) -> Kind | None:
@@ -27,9 +31,22 @@ def problems_in_draft(
         if kind := kind_in(draft.mounts, path):
             strict = by_agent and not _was_incomplete(draft, path, kind)
             problems += check_kind(kind, path, entry.content, strict=strict)
+        if by_agent and draft.before[path] is None:
+            problems += misplacements(draft.mounts, path)
         if checks.covers(path) and draft.mounts.require(path).holds_memory:
             problems += checks.run(path, entry.content)
     return problems
+
+
+def misplacements(mounts: MountTable, path: str) -> list[Problem]:
+    """Warnings for a new file whose path is a slip away from one with a special meaning."""
+    if _FLAT_SKILL.fullmatch(path):
+        advice = f"It is not loaded as a skill. That would be {path[:-3]}/SKILL.md."
+    elif (meant := _PRIVATE.match(path)) and mounts.find(path) == mounts.find("/"):
+        advice = f"This is not in {meant[0].lower()}, as case matters, so every user can read it."
+    else:
+        return []
+    return [Problem(advice, "warning", path)]
 
 
 def _was_incomplete(draft: Draft, path: str, kind: Kind) -> bool:

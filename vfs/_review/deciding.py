@@ -95,7 +95,7 @@ def _conflict(path: str, edit: Edit, current: Entry | None) -> ConflictError:
     old, now = (side.content if side else None for side in (edit.old, current))
     since = diffs.unified(old, now, f"{path} when proposed", f"{path} now")
     shown = lines.clip(reveal(since), _CONFLICT_CHARS).rstrip()
-    advice = "Reject it, or edit and approve it" if edit.new else "Reject it"
+    advice = "Reject it" + ", or approve an edit based on the current version" * bool(edit.new)
     return ConflictError(
         f"{path} has changed in a way that conflicts with the proposal, so nothing was written. "
         f"{advice}.\n{shown}",
@@ -111,3 +111,11 @@ def normalized(given: Mapping[str, bytes | str] | None) -> dict[str, bytes]:
         paths.normalize(path): lines.encode(text) if isinstance(text, str) else bytes(text)
         for path, text in (given or {}).items()
     }
+
+
+def normalized_versions(given: Mapping[str, int] | None) -> dict[str, int]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) or not all(type(number) is int for number in given.values()):
+        raise InvalidInputError("seen maps a path to the version that its edit was based on.")
+    return {paths.normalize(path): version for path, version in given.items()}

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TypeGuard
 
-from vfs._base import clock, paths
+from vfs._base import clock
 from vfs._base.ids import Id, as_optional_id, as_reason
 from vfs._files.batches import Batch
 from vfs._files.mounts import Mounted
@@ -98,10 +98,10 @@ class Proposal:
         """Commit it, merged with any later changes. Approving it again does nothing.
 
         `edits` replaces the proposed text of some paths. To resolve a conflict, also give in
-        `seen` the version of the path that the edited text was based on.
+        `seen`, by path, the version that the edited text was based on.
         """
         approver, contents = self._decider(by), deciding.normalized(edits)
-        versions = {paths.normalize(path): version for path, version in (seen or {}).items()}
+        versions = deciding.normalized_versions(seen)
         return self._decide(
             None if contents else "approved",
             lambda copies: deciding.approve(

@@ -4,7 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator
 
-from vfs._files.checking import kind_in
+from vfs._files.checking import kind_in, misplacements
 from vfs._files.draft import is_same
 from vfs._files.mounts import Mounted
 from vfs._files.session import Session
@@ -14,6 +14,7 @@ from vfs._text import diffs, lines
 from vfs._text.visible import reveal
 from vfs.formats import Server, StdioServer, read_subagent, read_tools
 from vfs.formats._checks import check_kind
+from vfs.formats._secrets import likely_secrets
 from vfs.formats._servers import entry_json
 from vfs.store import EXECUTABLE, Entry
 
@@ -63,11 +64,15 @@ def _warnings(session: Session, mount: Mounted, edit: Edit) -> Iterator[str]:
     elif kind in ("skill", "subagent"):
         yield from (f"{path}: {text}" for text in _new_powers(path, old, new))
     known = set(lines.split(lines.decode(old or b"")))
-    added = path + "\n".join(row for row in lines.split(lines.decode(new)) if row not in known)
+    added = "\n".join([path, *(row for row in lines.split(lines.decode(new)) if row not in known)])
     if lines.is_binary(new):
         yield f"{path}: It is binary, so the diff cannot show it."
     elif reveal(added) != added:
         yield f"{path}: It adds invisible or control characters, shown as <U+…>."
+    if likely_secrets(added):
+        yield f"{path}: It adds what looks like a password or key."
+    if old is None:
+        yield from map(str, misplacements(session.mounts, path))
     if edit.new and edit.new.kind == EXECUTABLE:
         yield f"{path}: It is an executable file."
     yield from map(str, check_kind(kind, path, new, strict=False))
@@ -84,6 +89,8 @@ def _new_reach(path: str, old: bytes | None, new: bytes) -> Iterator[str]:
             yield f"Server {name!r} is given {json.dumps(passed, ensure_ascii=False)}"
         if was is not None and _is_looser(was, server):
             yield f"Server {name!r} gets more tools, or needs approval for fewer."
+    for name in sorted(before.servers.keys() - after.servers.keys()) if before and after else ():
+        yield f"It removes the server {name!r}."
 
 
 def _target(server: Server) -> str:
