@@ -41,6 +41,8 @@ def audit(
     audits = {
         owner: ws.audit() for owner, ws in (each_space(given) if everywhere else [("", given.ws)])
     }
+    if fail_on and not any(found.inventory for found in audits.values()):
+        raise click.ClickException("There is nothing to audit. Check the store, org and agent.")
     if not as_json:
         for owner, found in audits.items():
             if owner:

@@ -1,6 +1,7 @@
 """Commands that trace and undo changes."""
 
 import sys
+from collections.abc import Callable
 
 import click
 
@@ -27,11 +28,15 @@ def _what(version: vfs.Version) -> str:
     return f"{version.action} {version.path}"
 
 
-def _report(verb: str, changed: list[str], as_json: bool) -> None:
+def _fate_in(ws: vfs.Workspace) -> Callable[[str], str]:
+    return lambda path: "Changed" if ws.fs.exists(path) else "Deleted"
+
+
+def _report(verb: Callable[[str], str], changed: list[str], as_json: bool) -> None:
     if as_json:
         show_json(changed)
     else:
-        show("\n".join(f"{verb} {path}" for path in changed) or "Nothing needed changing.")
+        show("\n".join(f"{verb(path)} {path}" for path in changed) or "Nothing needed changing.")
 
 
 @click.command()
@@ -98,7 +103,9 @@ def restore(given: Globals, path: str, to: str, reason: str | None, as_json: boo
 
     Give a version from `vfs log`, a time such as 2026-06-17T09:30, or an age such as 2h.
     """
-    _report("Changed", given.ws.restore(path, version_or_moment(to), reason=reason), as_json)
+    _report(
+        _fate_in(given.ws), given.ws.restore(path, version_or_moment(to), reason=reason), as_json
+    )
 
 
 @click.command()
@@ -108,7 +115,7 @@ def restore(given: Globals, path: str, to: str, reason: str | None, as_json: boo
 @click.pass_obj
 def revert(given: Globals, conversation: str, reason: str | None, as_json: bool) -> None:
     """Undo all that one conversation changed, and keep later work."""
-    _report("Changed", given.ws.revert(conversation, reason=reason), as_json)
+    _report(_fate_in(given.ws), given.ws.revert(conversation, reason=reason), as_json)
 
 
 @click.command()
@@ -128,7 +135,7 @@ def redact(given: Globals, path: str, text: str | None, yes: bool, as_json: bool
     confirm(f"Erase that text from all versions under {path}?", yes=yes)
     erased = given.ws.redact(path, secret)
     if erased or as_json:
-        _report("Erased from", erased, as_json)
+        _report(lambda _: "Erased from", erased, as_json)
     else:
         show(f"No version under {path} holds that text.")
 

@@ -64,7 +64,7 @@ def check(
         show_json(problems)
     else:
         _show_problems(problems)
-        show(f"{len(errors)} errors, {len(problems) - len(errors)} warnings.")
+        show(f"{plural(len(errors), 'error')}, {plural(len(problems) - len(errors), 'warning')}.")
     if errors or (strict and problems):
         raise SystemExit(1)
 

@@ -39,7 +39,7 @@ def test_history(cli):
     assert cli("revert", "cli").out == "Changed /a\n"
     cli("restore", "a", 2)
     assert cli("cat", "a").out == "one\ntwo\n"
-    cli("restore", "/", "1h")
+    assert cli("restore", "/", "1h").out == "Deleted /a\n"
     assert cli("glob", "*").out == ""
 
 

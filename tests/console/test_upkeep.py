@@ -19,7 +19,9 @@ LEARN = replying(
 
 
 def test_audit_fails_only_on_what_it_is_told_to(cli):
-    assert cli("audit", "--fail-on", "any").out == "No findings.\n"
+    assert "nothing to audit" in cli("audit", "--fail-on", "any", code=1).err
+    cli("write", "/a.md", "Fine.")
+    assert cli("audit", "--fail-on", "any").out.endswith("No findings.\n")
     cli("write", "/a.md", "[gone](b.md)")
     assert (
         "broken-link (1)\n  /a.md:1  It points to what does not exist: b.md.\n  Next: "

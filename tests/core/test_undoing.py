@@ -130,3 +130,17 @@ def test_an_agent_cannot_read_the_past_of_what_is_now_hidden(url):
     ws.fs.pipe("/a", b"secret"), ws.fs.mv("/a", "/vault/a")
     with pytest.raises(FileNotFoundError):
         Toolkit(ws).fs.cat_file("/a", version=1)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_redact_finds_several_lines_in_a_transcript(ws, end):
+    address = end.join(["12 Rua Augusta", "", "1100 Lisboa", ""])
+    ws.conversations.append("c", "user", f"I live at\n{address}Thanks")
+    assert len(ws.redact("/", address)) == 1
+    assert ws.conversations.messages("c")[0].text == "I live at\n(redacted)\nThanks"
+
+
+def test_restoring_a_file_to_before_all_history(ws):
+    ws.fs.pipe("/a", b"1")
+    with pytest.raises(errors.NotFoundError, match="did not exist then"):
+        ws.restore("/a", datetime.now(UTC) - timedelta(hours=2))

@@ -1,1 +1,1 @@
-"""Small stores as each format wrote them. docs/storage.md says when to add one."""
+"""Small stores as each format wrote them. CONTRIBUTING.md says when to add one."""

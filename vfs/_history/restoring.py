@@ -32,6 +32,8 @@ def restore(session: Session, path: str, to: int | datetime, reason: str | None)
     named = mount.store.log(mount.space, inner, below=version + 1, limit=1)
     if isinstance(to, datetime) and named and named[0].leaves_file:
         revision = named[0]
+    elif isinstance(to, datetime) and not version:
+        raise NotFoundError(f"{path} did not exist then. Give a later time.", path)
     else:
         revision = versions.revision_at(session, path, version)[1]
     return session.change(
