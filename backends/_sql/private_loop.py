@@ -5,6 +5,7 @@ itself. So every connection has a loop of its own, which turns only while someon
 """
 
 import asyncio
+import logging
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -14,10 +15,14 @@ from vfs._base.threads import running_loop
 
 T = TypeVar("T")
 
+_log = logging.getLogger("vfs.backends")
+
 
 class PrivateLoop:
     def __init__(self) -> None:
         self._loop = asyncio.SelectorEventLoop()
+        # A lost connection is raised to whoever waits, and asyncio would print it a second time.
+        self._loop.set_exception_handler(lambda _, context: _log.debug("%s", context["message"]))
 
     def run(self, start: Callable[[], Awaitable[T]]) -> T:
         if running_loop() is None:
