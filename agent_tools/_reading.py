@@ -1,8 +1,7 @@
 """The tools that show files: ls, read and glob."""
 
-import operator
+import functools
 from bisect import bisect_right
-from collections.abc import Iterable
 from datetime import date
 from itertools import accumulate
 from typing import Annotated
@@ -26,7 +25,7 @@ _PURPOSES = {
     "/user": "private to this user",
 }
 _RESUMED_CHARS = 20_000  # of one long line at a time
-_MARGIN = [f"{number}\t" for number in range(500)]
+_FEW_LINES = 300
 
 
 @tool("List a folder of your memory. Folders end in /; files show their size in bytes.")
@@ -104,30 +103,33 @@ def _shown(file: Entry, offset: int, limit: int, column: int) -> ToolResult:
         raise InvalidInputError(
             f"{file.path} is binary ({plural(file.size, 'byte')}), so it cannot be shown as text."
         )
-    rows = lines.split(lines.decode(file.content))
+    decoded, is_utf8 = lines.decode_and_check(file.content)
+    rows = lines.split(decoded)
     if not rows:
         return ToolResult(True, notice("The file is empty."), [file.path])
+    is_short = len(rows) <= min(limit, _FEW_LINES) and file.size <= _RESUMED_CHARS
+    if is_short and offset == column == 1:  # as most are, and then one step numbers them all
+        text = _margins(len(rows)) % tuple(rows)
+    else:
+        text = "\n".join(_numbered_page(file.path, rows, offset, limit, column))
+    if not is_utf8:
+        text += "\n" + notice("Not UTF-8, so it can be replaced with write but not edited.")
+    return ToolResult(True, text, [file.path])
+
+
+@functools.cache
+def _margins(count: int) -> str:
+    return "\n".join(f"{number}\t%s" for number in range(1, count + 1))
+
+
+def _numbered_page(path: str, rows: list[str], offset: int, limit: int, column: int) -> list[str]:
     if offset > len(rows):
         raise InvalidInputError(
-            f"offset {offset} is past the end: {file.path} has {plural(len(rows), 'line')}."
+            f"offset {offset} is past the end: {path} has {plural(len(rows), 'line')}."
         )
     if column > max(1, len(rows[offset - 1])):
         length = plural(len(rows[offset - 1]), "character")
         raise InvalidInputError(f"column {column} is past the end: line {offset} has {length}.")
-    shown = _numbered_page(rows, offset, limit, column)
-    if not lines.is_utf8(file.content):
-        shown.append(notice("Not UTF-8, so it can be replaced with write but not edited."))
-    return ToolResult(True, "\n".join(shown), [file.path])
-
-
-def _margin(start: int, stop: int) -> Iterable[str]:
-    """The numbers before lines. Formatting the usual ones afresh would be a tenth of a read."""
-    if stop <= len(_MARGIN):
-        return _MARGIN[start:stop]
-    return (f"{number}\t" for number in range(start, stop))
-
-
-def _numbered_page(rows: list[str], offset: int, limit: int, column: int) -> list[str]:
     first = rows[offset - 1][column - 1 :]
     if len(first) > _RESUMED_CHARS:
         return [
@@ -138,10 +140,9 @@ def _numbered_page(rows: list[str], offset: int, limit: int, column: int) -> lis
             ),
         ]
     wanted = [first, *rows[offset : offset + min(limit, PAGE_CHARS) - 1]]
-    shown = list(map(operator.add, _margin(offset, offset + len(wanted)), wanted))
-    if sum(map(len, shown)) + len(shown) > PAGE_CHARS:
-        ends = list(accumulate(len(line) + 1 for line in shown))
-        del shown[max(1, bisect_right(ends, PAGE_CHARS)) :]
+    shown = [f"{number}\t{row}" for number, row in enumerate(wanted, start=offset)]
+    ends = list(accumulate(len(line) + 1 for line in shown))
+    del shown[max(1, bisect_right(ends, PAGE_CHARS)) :]
     last = offset + len(shown) - 1
     if last < len(rows):
         shown.append(

@@ -241,7 +241,7 @@ def _changed(path: str) -> ConflictError:
 
 
 def _is_text(content: bytes) -> bool:
-    return b"\0" not in content and lines.is_utf8(content)
+    return 0 not in content and lines.is_utf8(content)
 
 
 def stamp(author: Author, at: int, token: int | None) -> dict[str, Any]:

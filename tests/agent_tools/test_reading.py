@@ -139,3 +139,11 @@ def test_agrees_with_ripgrep(ws, tools, tmp_path, program):
         assert tools.call("glob", pattern=pattern).paths == ripgrep("--files", "-g", pattern), (
             pattern
         )
+
+
+@pytest.mark.parametrize("count", [1, 300, 301])
+def test_short_and_long_files_are_numbered_alike(ws, tools, count):
+    ws.fs.pipe("/a", ("\ufeff" + "100%s 台北 %d\r\n" * count).encode())
+    assert tools.call("read", path="/a").text.split("\n") == [
+        f"{number + 1}\t100%s 台北 %d" for number in range(count)
+    ]

@@ -17,7 +17,7 @@ _ANY_BREAK = re.compile("\r\n|[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 
 
 def is_binary(content: bytes) -> bool:
-    return b"\0" in content and not content.startswith(UTF16_BOMS)
+    return 0 in content and not content.startswith(UTF16_BOMS)
 
 
 def decode(content: bytes) -> str:
@@ -25,6 +25,14 @@ def decode(content: bytes) -> str:
     if content.startswith(UTF16_BOMS):
         return content.decode("utf-16", "replace")
     return content.removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace")
+
+
+def decode_and_check(content: bytes) -> tuple[str, bool]:
+    """`decode` and `is_utf8` in one pass."""
+    try:
+        return content.decode().removeprefix("\ufeff"), True
+    except UnicodeDecodeError:
+        return decode(content), False
 
 
 def to_utf8(content: bytes) -> bytes:
