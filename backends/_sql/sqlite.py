@@ -162,7 +162,9 @@ class _OnFile:
 
 class _Sqlite3(_OnFile):
     def __init__(self, file: str, timeout: float) -> None:
-        self._raw = sqlite3.connect(file, timeout, isolation_level=None, check_same_thread=False)
+        self._raw = sqlite3.connect(
+            file, timeout=timeout, isolation_level=None, check_same_thread=False
+        )
         self._remember(file)
 
     def run(self, sql: str, arguments: Any) -> Sequence[Row]:
