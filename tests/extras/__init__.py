@@ -1,0 +1,1 @@
+"""The built wheel, with no extra and with each alone: `python -m tests.extras`."""
