@@ -144,3 +144,9 @@ def test_restoring_a_file_to_before_all_history(ws):
     ws.fs.pipe("/a", b"1")
     with pytest.raises(errors.NotFoundError, match="did not exist then"):
         ws.restore("/a", datetime.now(UTC) - timedelta(hours=2))
+
+
+def test_redacting_a_line_with_its_end_spares_longer_words(ws):
+    ws.fs.pipe("/a", b"pin\npinned\n")
+    ws.redact("/", "pin\n")
+    assert ws.fs.cat("/a") == b"(redacted)pinned\n"

@@ -34,7 +34,9 @@ class Erasure:
         spellings = {text, unified, unified.replace("\n", "\r\n"), json.dumps(text)[1:-1]}
         spellings |= {json.dumps(text, ensure_ascii=False)[1:-1]}
         spellings |= {unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)}
-        spellings |= {lines.quoted(text.strip("\r\n"))[2:-1]}  # as in a transcript
+        inner = text.strip("\r\n")
+        if (in_transcript := lines.quoted(inner)[2:-1]) != inner:  # it has several lines
+            spellings.add(in_transcript)
         self._patterns: dict[str, re.Pattern[bytes]] = {}
         self.needles: list[bytes] = []
         for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
