@@ -47,9 +47,9 @@ def grep(tree: Tree, pattern: Pattern, path: str, only: str | None = None) -> It
     return _matches(read_files(tree, candidates), pattern)
 
 
-def in_batches(wanted: Iterable[str]) -> Iterator[list[str]]:
+def in_batches(wanted: Iterable[str], size: int = _BATCH) -> Iterator[list[str]]:
     remaining = iter(wanted)
-    while batch := list(islice(remaining, _BATCH)):
+    while batch := list(islice(remaining, size)):
         yield batch
 
 

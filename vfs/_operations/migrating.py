@@ -19,6 +19,7 @@ from vfs.store import Piece, Space, SpaceInfo, Store
 from vfs.store._freshness import one_operation
 
 _STEP = 500  # commits in one transaction of the target
+_READ_BATCH = 20  # few, since each is read whole
 _TRIES = 3
 
 
@@ -201,7 +202,7 @@ def _unversioned_digest(store: Store, space: Space, through: int) -> bytes:
     digest = hashlib.sha256()
     for folder in (PENDING, DECIDED, *([paths.ROOT] if not space.keeps_history_of("/") else [])):
         names = [e.path for e in store.list(space, folder, recursive=True) if e.version <= through]
-        for batch in in_batches(names):
+        for batch in in_batches(names, _READ_BATCH):
             for entry in sorted(store.read(space, batch)):
                 digest.update(json.dumps(entry[:-1]).encode() + entry.content)
     return digest.digest()
