@@ -1,7 +1,6 @@
 """Commands that trace and undo changes."""
 
 import sys
-from collections.abc import Callable
 
 import click
 
@@ -15,6 +14,7 @@ from vfs.console._options import (
     yes_option,
 )
 from vfs.console._output import confirm, one_line, show, show_diff, show_json, show_table, when
+from vfs.store import NO_CONTENT
 
 
 def _who(version: vfs.Version) -> str:
@@ -28,15 +28,13 @@ def _what(version: vfs.Version) -> str:
     return f"{version.action} {version.path}"
 
 
-def _fate_in(ws: vfs.Workspace) -> Callable[[str], str]:
-    return lambda path: "Changed" if ws.fs.exists(path) else "Deleted"
-
-
-def _report(verb: Callable[[str], str], changed: list[str], as_json: bool) -> None:
+def _report_undoing(ws: vfs.Workspace, changed: list[str], as_json: bool) -> None:
     if as_json:
         show_json(changed)
-    else:
-        show("\n".join(f"{verb(path)} {path}" for path in changed) or "Nothing needed changing.")
+        return
+    left = ws._session.committed.read(changed, NO_CONTENT)
+    rows = (f"{'Changed' if path in left else 'Deleted'} {path}" for path in changed)
+    show("\n".join(rows) or "Nothing needed changing.")
 
 
 @click.command()
@@ -103,9 +101,8 @@ def restore(given: Globals, path: str, to: str, reason: str | None, as_json: boo
 
     Give a version from `vfs log`, a time such as 2026-06-17T09:30, or an age such as 2h.
     """
-    _report(
-        _fate_in(given.ws), given.ws.restore(path, version_or_moment(to), reason=reason), as_json
-    )
+    changed = given.ws.restore(path, version_or_moment(to), reason=reason)
+    _report_undoing(given.ws, changed, as_json)
 
 
 @click.command()
@@ -115,7 +112,7 @@ def restore(given: Globals, path: str, to: str, reason: str | None, as_json: boo
 @click.pass_obj
 def revert(given: Globals, conversation: str, reason: str | None, as_json: bool) -> None:
     """Undo all that one conversation changed, and keep later work."""
-    _report(_fate_in(given.ws), given.ws.revert(conversation, reason=reason), as_json)
+    _report_undoing(given.ws, given.ws.revert(conversation, reason=reason), as_json)
 
 
 @click.command()
@@ -134,8 +131,10 @@ def redact(given: Globals, path: str, text: str | None, yes: bool, as_json: bool
     secret = sys.stdin.read().rstrip("\r\n") if text is None else text
     confirm(f"Erase that text from all versions under {path}?", yes=yes)
     erased = given.ws.redact(path, secret)
-    if erased or as_json:
-        _report(lambda _: "Erased from", erased, as_json)
+    if as_json:
+        show_json(erased)
+    elif erased:
+        show("\n".join(f"Erased from {found}" for found in erased))
     else:
         show(f"No version under {path} holds that text.")
 
