@@ -64,7 +64,7 @@ def encode(text: str) -> bytes:
 
 def split(text: str) -> list[str]:
     """The lines, without their ends."""
-    lines = (unify(text) if "\r" in text else text).split("\n")  # the test is far quicker
+    lines = unify(text).split("\n")
     if not lines[-1]:
         lines.pop()
     return lines
@@ -77,7 +77,9 @@ def split_bytes(content: bytes) -> list[bytes]:
 
 def unify(text: AnyStr) -> AnyStr:
     """Turn CRLF into LF."""
-    return text.replace("\r\n", "\n") if isinstance(text, str) else text.replace(b"\r\n", b"\n")
+    if not isinstance(text, str):
+        return text.replace(b"\r\n", b"\n")
+    return text.replace("\r\n", "\n") if "\r" in text else text  # one character is quick to find
 
 
 def quoted(text: str) -> str:
