@@ -7,6 +7,7 @@ from typing import Literal
 
 from vfs._base import clock, paths
 from vfs._cards import timeline
+from vfs._cards.facts import Fact
 from vfs._files.session import Session
 from vfs.formats._cards import CardKind
 from vfs.formats._layers import LAYERS
@@ -47,11 +48,9 @@ class Cards:
         reason: str | None = None,
     ) -> str:
         """What the tool `save_card` does, at once. Returns the card's path."""
-        from vfs._cards import facts, saving  # on use: their grammar of dates is slow to compile
+        from vfs._cards import saving  # on use: its grammar of dates is slow to compile
 
-        fact = facts.Fact(
-            kind, name, text, date, values, ended, aliases, tags, links, half_life, shared
-        )
+        fact = Fact(kind, name, text, date, values, ended, aliases, tags, links, half_life, shared)
         return saving.save(self._session, fact, reason).value.path
 
     @one_operation

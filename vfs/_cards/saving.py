@@ -1,18 +1,22 @@
 """Turning a fact into a change to a card."""
 
+from collections.abc import Collection
+
 from vfs._base import paths
-from vfs._cards import facts, keys, state
+from vfs._cards import keys, state
 from vfs._cards.facts import Fact, Saved
 from vfs._cards.lookup import cards_in, twins
 from vfs._cards.writer import Writer
 from vfs._files.draft import Draft
 from vfs._files.session import Outcome, Session
-from vfs.errors import InvalidInputError
-from vfs.formats._cards import read_card
+from vfs.errors import InvalidInputError, LimitError
+from vfs.formats._cards import FOLDERS, read_card
+
+_NAME_CHARS = 200
 
 
 def save(session: Session, fact: Fact, reason: str | None) -> Outcome[Saved]:
-    facts.check(fact)
+    _check(fact)
     write = {"state": state.write, "event": _event, "knowledge": _knowledge}[fact.kind]
 
     def plan(draft: Draft) -> Saved:
@@ -56,3 +60,28 @@ def _knowledge(writer: Writer) -> Saved:
     fields = {"confirmed": str(writer.today)} if writer.today > (card.day or writer.today) else {}
     body = body or card.header.body
     return Saved(path, writer.update(path, card, fields | writer.extras(card), body))
+
+
+def _check(fact: Fact) -> None:
+    if fact.kind not in FOLDERS:
+        raise InvalidInputError(f"A card's kind is state, event or knowledge, not {fact.kind!r}.")
+    if (
+        not isinstance(fact.name, str)
+        or not isinstance(fact.text, str)
+        or not keys.spelling(fact.name)
+    ):
+        raise InvalidInputError("A card needs a name in words, and its text as a string.")
+    if not all(map(_is_texts, (fact.aliases, fact.tags, fact.links))):
+        raise InvalidInputError("aliases, tags and links are lists of text.")
+    if len(fact.name) > _NAME_CHARS:
+        raise LimitError(
+            f"A card's name is at most {_NAME_CHARS} characters. Put the rest in text."
+        )
+
+
+def _is_texts(given: object) -> bool:
+    return (
+        isinstance(given, Collection)
+        and not isinstance(given, str)
+        and all(isinstance(item, str) for item in given)
+    )
