@@ -104,7 +104,7 @@ class CursorExpiredError(InvalidInputError):
 
 
 class EditError(InvalidInputError):
-    """The text to replace is missing or ambiguous, or the file is not UTF-8."""
+    """The text to replace is missing or ambiguous, or the edit would damage the file."""
 
 
 class FormatError(InvalidInputError):

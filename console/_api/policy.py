@@ -27,6 +27,7 @@ class NewPolicy(Input):
 
 
 def get_policy(call: Call, agent: Agent = None) -> StoredPolicy:
+    """The org's stored policy, or an agent's."""
     return StoredPolicy(policy=call.admin.policy(call.visitor.org, agent))
 
 

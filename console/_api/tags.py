@@ -26,6 +26,7 @@ def set_tag(call: Call, name: str, reason: Reason = None) -> vfs.Tag:
 
 
 def delete_tag(call: Call, name: str, reason: Reason = None) -> None:
+    """Delete a tag. The record of its moves stays."""
     ws = call.to_release()
     if name not in (tag.name for tag in ws.tags()):
         raise NotFoundError(f"There is no tag {name[:200]!r}. List the tags to see their names.")

@@ -32,6 +32,7 @@ def list_tokens(call: Call, cursor: Cursor = None, limit: Limit = USUAL_LIMIT) -
 
 
 def create_token(call: Call, body: NewToken) -> IssuedToken:
+    """Make a token for the org. Its secret is shown only once."""
     secret = call.tokens().create(**dict(body), org=call.visitor.org)
     return IssuedToken(id=id_of(secret), secret=secret)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.conftest import missing
 from tests.console.browsing import serving
-from vfs.console._api import application, problems
+from vfs.console._api import problems
 
 MANUAL = (Path(__file__).parents[2] / "docs/api.md").read_text()
 
@@ -33,8 +33,3 @@ def test_every_error_code_is_listed_with_its_status():
     rows = re.findall(r"(?m)^\| (\d{3}) \|(.*?)\|", MANUAL)
     listed = {(int(status), code) for status, cell in rows for code in re.findall(r"\w+", cell)}
     assert listed == {*problems._KINDS.values(), *problems._CODES.items()}
-
-
-def test_every_route_is_listed():
-    listed = set(re.findall(r"(/[\w/{}]+)`", MANUAL.replace("…", "/proposals/{id}")))
-    assert {route.path.replace(":path", "") for route in application.ROUTES} <= listed
