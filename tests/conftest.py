@@ -29,8 +29,11 @@ def missing(what):
 def pytest_collection_modifyitems(config, items):
     if any("::" in argument for argument in config.args):
         return  # Tests that are asked for by name run in every variant.
-    config.hook.pytest_deselected(items=[item for item in items if not variants.is_wanted(item)])
-    items[:] = filter(variants.is_wanted, items)
+    wanted, others = [], []
+    for item in items:
+        (wanted if variants.is_wanted(item) else others).append(item)
+    config.hook.pytest_deselected(items=others)
+    items[:] = wanted
 
 
 def pytest_collection_finish():
@@ -62,28 +65,20 @@ def program():
     return lambda name: find_program(name) or missing(name)
 
 
-@pytest.fixture(scope="session")
-def postgres():
-    if not Postgres.is_available():
-        missing("Postgres")
-    with Postgres() as server:
-        yield server
+def server_fixture(kind, title):
+    @pytest.fixture(scope="session", name=title.lower())
+    def running():
+        if not kind.is_available():
+            missing(title)
+        with kind() as server:
+            yield server
+
+    return running
 
 
-@pytest.fixture(scope="session")
-def mysql():
-    if not MySql.is_available():
-        missing("MySQL")
-    with MySql() as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def mariadb():
-    if not MariaDb.is_available():
-        missing("MariaDB")
-    with MariaDb() as server:
-        yield server
+postgres = server_fixture(Postgres, "Postgres")
+mysql = server_fixture(MySql, "MySQL")
+mariadb = server_fixture(MariaDb, "MariaDB")
 
 
 @pytest.fixture(autouse=True)
@@ -138,18 +133,18 @@ def postgres_url(postgres):
     vfs.connect(url).store.close()
 
 
-@pytest.fixture
-def mysql_url(mysql):
-    with mysql.empty_store() as url:
-        yield url
-        vfs.connect(url).store.close()
+def empty_store_fixture(server):
+    @pytest.fixture(name=f"{server}_url")
+    def empty_store(request):
+        with request.getfixturevalue(server).empty_store() as url:
+            yield url
+            vfs.connect(url).store.close()
+
+    return empty_store
 
 
-@pytest.fixture
-def mariadb_url(mariadb):
-    with mariadb.empty_store() as url:
-        yield url
-        vfs.connect(url).store.close()
+mysql_url = empty_store_fixture("mysql")
+mariadb_url = empty_store_fixture("mariadb")
 
 
 @pytest.fixture(params=["sqlite", "postgres", *MORE_STORES])
