@@ -6,14 +6,18 @@ import inspect
 import pkgutil
 from importlib import metadata
 from pathlib import Path
+from typing import get_args
 
 import click
 
 import vfs
+from vfs._feed.events import EventType
+from vfs._policy.schema import EXAMPLES
 from vfs.agent_tools import Toolkit
 from vfs.agent_tools._binding import Options
+from vfs.agent_tools.sandbox import Sandbox
+from vfs.console import api, web
 from vfs.console._cli.main import cli
-from vfs.console.web import create_app
 
 PINNED = Path(__file__).with_suffix(".txt")
 VIEWS = ("vfs_files", "vfs_history", "vfs_proposals", "vfs_reads")
@@ -24,10 +28,12 @@ _CONSTRUCTED = {"FileSystem", "Limits", "Message", "Mount", "Problem", "Space"}
 
 def lines():
     found = [line for module in _modules(vfs) for line in _names(module)]
-    found += [*_commands("vfs", cli), *_tools(), *_routes(), *view_columns("sqlite://")]
+    found += [*_commands("vfs", cli), *_tools(), *_pages(), *_api(), *view_columns("sqlite://")]
     found += (f"extra {x}" for x in metadata.metadata("agent-memory-vfs").get_all("Provides-Extra"))
     found += (f"store {entry.name}://" for entry in metadata.entry_points(group="vfs.stores"))
     found += (f"adapters take {name}" for name in Options.__annotations__)
+    found += (f"policy holds {key}" for key in EXAMPLES)
+    found += (f"event {name}" for name in get_args(EventType))
     return sorted(set(found))
 
 
@@ -54,7 +60,7 @@ def _names(module):
 def _members(whole, cls, is_handed_out):
     if issubclass(cls, Exception):
         yield from (f"{whole} is a {base.__name__}" for base in cls.__mro__[1:-3])
-    if not is_handed_out:
+    if not is_handed_out and not getattr(cls, "_is_protocol", False):
         yield from _parameters(whole, cls.__init__ if inspect.isfunction(cls.__init__) else cls)
     ours = [base for base in cls.__mro__ if base.__module__.startswith("vfs")]
     names = {name for base in ours for name in (*vars(base), *_assigned(base))}
@@ -92,18 +98,24 @@ def _shown(value):
 def _commands(whole, command):
     yield f"$ {whole}"
     for parameter in command.params:
-        choices = "|".join(map(str, getattr(parameter.type, "choices", ())))
         for spelling in (*parameter.opts, *parameter.secondary_opts):
             shown = spelling if isinstance(parameter, click.Option) else spelling.upper()
-            yield f"$ {whole} {shown} {choices}".rstrip()
+            for choice in getattr(parameter.type, "choices", [""]):
+                yield f"$ {whole} {shown} {choice}".rstrip()
         if parameter.envvar:
             yield f"environment {parameter.envvar}"
     for name, each in getattr(command, "commands", {}).items():
         yield from _commands(f"{whole} {name}", each)
 
 
+class _UnusedSandbox(Sandbox):
+    """A toolkit offers the shell tool only if it has a sandbox."""
+
+    open_folder = None
+
+
 def _tools():
-    for tool in Toolkit(vfs.connect("sqlite://")).schemas():
+    for tool in Toolkit(vfs.connect("sqlite://"), sandbox=_UnusedSandbox()).schemas():
         schema = tool["input_schema"]
         for name, about in schema["properties"].items():
             optional = "?" * (name not in schema["required"])
@@ -111,11 +123,28 @@ def _tools():
         yield f"tool {tool['name']}"
 
 
-def _routes():
-    for route in create_app("sqlite://").routes:
-        for method in sorted(getattr(route, "methods", None) or ["GET"]):
-            if method != "HEAD":
-                yield f"route {method} {route.path}"
+def _pages():
+    """Programs use the API, so the console's pages after the first release's are not promised."""
+    pinned = PINNED.read_text().splitlines()
+    for route in web.create_app("sqlite://").routes:
+        for method in getattr(route, "methods", None) or ["GET"]:
+            if (line := f"route {method} {route.path}") in pinned:
+                yield line
+
+
+def _api():
+    """Generated clients take their names from the operations' ids and the schemas."""
+    document = api.create_app("sqlite://").openapi()
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            whole = f"api {method.upper()} {path}"
+            yield f"{whole} is {operation['operationId']}"
+            yield from (f"{whole} admits {role}" for role in operation.get("x-roles", ()))
+            for p in operation.get("parameters", ()):
+                yield f"{whole}({p['in']}: {p['name']}{'?' * (not p.get('required'))})"
+    for name, schema in document["components"]["schemas"].items():
+        for field in schema["properties"]:
+            yield f"api {name}.{field}{'?' * (field not in schema.get('required', ()))}"
 
 
 def view_columns(url):

@@ -72,7 +72,7 @@ class S3Store(ReplicatedStore):
 
     @one_operation
     def ask(self, questions: Sequence[Question]) -> Sequence[Any]:
-        spaces = dict.fromkeys(space for question in questions for space in question.spaces)
+        spaces = dict.fromkeys(space for question in questions for space in question._spaces)
         self._ask([*map(self._log, spaces)], lambda replica: None)  # All are asked side by side.
         return super().ask(questions)
 

@@ -38,6 +38,10 @@ def is_in_history():
     return subprocess.run(command, capture_output=True).returncode == 0
 
 
+def _git(*arguments):
+    return subprocess.check_output(["git", "-C", ROOT, *arguments], encoding="utf-8")
+
+
 class Release:
     """It shares this environment's dependencies, and is installed in `folder` only once."""
 
@@ -47,7 +51,7 @@ class Release:
             self._install(scratch / "source.tar", folder / f"partial-{os.getpid()}")
 
     def _install(self, archive, partial):
-        subprocess.run(["git", "-C", ROOT, "archive", "-o", archive, COMMIT], check=True)
+        _git("archive", "-o", archive, COMMIT)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         subprocess.run([*pip, "--no-deps", "--target", partial, archive], check=True)
         try:
@@ -55,6 +59,10 @@ class Release:
         except OSError:
             if not self._site.exists():  # or else another test process was quicker
                 raise
+
+    def read(self, path):
+        """Return the text of a file in its repository."""
+        return _git("show", f"{COMMIT}:{path}")
 
     def start(self):
         return Process(self._site)

@@ -57,7 +57,7 @@ def redact(session: Session, path: str, text: str, *, ignore_case: bool = False)
         is_changed = False
         spared = kept_documents.of_custom_formats(session, reaches)
         for spelling, erasure in erasures.items():
-            erasure.spared = spared
+            erasure._spared = spared
             if ignore_case:
                 erasure.mark = mark_for_any_case(text)
             for mount, reach in reaches.items():
@@ -119,7 +119,7 @@ def _erase_from(
     for record in records:
         if session.settings.may_see_details(mount.space, record.author):
             found.update(map(mount.outer, storage.shown_paths(record)))
-    here = erasure.after_records() if records else erasure
+    here = erasure._after_records() if records else erasure
     return erase_from_files(mount, reach, here, author, found) or bool(records)
 
 

@@ -37,11 +37,12 @@ class Erasure:
             raise InvalidInputError("Give the exact text to erase. It cannot be blank or hold NUL.")
         lines.encode(text)
         self.text = text
+        #: Whether to count an erasure of the space even if no file holds the text.
         self.changed_records = False
         #: The number that renamed files get, so that they match the proposals that change them.
         self.number: int | None = None
         #: The SHA-256 of each file to leave as it is, besides the documents that it recognises.
-        self.spared: Collection[bytes] = ()
+        self._spared: Collection[bytes] = ()
         self.mark = next((mark for mark in MARKS if not _can_join(mark, text)), "")
         self.spellings = spellings.of(text)
         self.needles = spellings.needles(self.spellings)
@@ -50,7 +51,7 @@ class Erasure:
     def __repr__(self) -> str:
         return "Erasure(…)"
 
-    def after_records(self) -> "Erasure":
+    def _after_records(self) -> "Erasure":
         """Return a copy that counts as an erasure of the space even if no file holds the text."""
         other = copy.copy(self)
         other.changed_records = True
@@ -78,7 +79,7 @@ class Erasure:
         changing its bytes would break it.
         """
         if is_document(content) or (
-            self.spared and hashlib.sha256(content).digest() in self.spared
+            self._spared and hashlib.sha256(content).digest() in self._spared
         ):
             return content, list(sizes)
         found = spellings.find(self._pattern, content, sizes)

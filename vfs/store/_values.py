@@ -147,7 +147,7 @@ class Question(NamedTuple):
     options: Mapping[str, Any]
 
     @property
-    def spaces(self) -> Sequence[Space]:
+    def _spaces(self) -> Sequence[Space]:
         return [self.args[0]] if isinstance(self.args[0], Space) else self.args[0]
 
     def put_to(self, store: object) -> Any:
