@@ -26,7 +26,11 @@ _Response = ModelResponse[Any]
 
 
 def memory_tools(workspace: Workspace | App, **options: Unpack[Options]) -> list[BaseTool]:
-    """Return the memory tools without the middleware. The conversation is the run's `thread_id`."""
+    """Return the memory tools without the middleware. The conversation is the run's `thread_id`.
+
+    The list is fixed, so it can have a tool that a tenant's policy withholds. A call to that one
+    fails, and names the tools to use instead.
+    """
     binding = Binding(workspace, **options)
     return runs.tools(binding, binding.fixed_schemas)
 

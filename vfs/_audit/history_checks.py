@@ -65,6 +65,7 @@ def findings(
 
 
 def _growing(path: str, items: list[bloat.Item], versions: dict[int, int]) -> Iterator[Finding]:
+    """Find a list to which a few changes added items that start alike, or many added any."""
     changes: dict[str | None, dict[int, int]] = defaultdict(dict)  # a line of each, by lead
     for item in items:
         for group in (item.lead, None) if item.line in versions else ():

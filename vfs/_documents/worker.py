@@ -37,6 +37,7 @@ def built_in(content: bytes) -> Iterator[Part]:
 
 
 def _pages(content: bytes) -> Iterator[Part]:
+    """Use PDFium, since anydoc numbers no pages and refuses a whole file for one scanned page."""
     import pypdfium2
 
     try:
