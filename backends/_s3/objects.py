@@ -1,4 +1,4 @@
-"""What the objects in the bucket hold. docs/s3.md has the layout.
+"""What the objects in the bucket hold. docs/storage.md has the layout.
 
 Each is gzip: a line of JSON, and then for each piece of a commit a line of JSON and its bytes.
 """

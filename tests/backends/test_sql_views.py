@@ -11,12 +11,13 @@ import pytest
 import vfs
 from vfs.agent_tools import Toolkit
 
-DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = Path(__file__).parents[2] / "docs/sql.md"
 INSERT = "INSERT INTO vfs_files (org, scope, agent, user_id, path, text) VALUES"
 
 
-def blocks(page):
-    return re.findall(r"^```sql\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
+def documented(heading):
+    section = MANUAL.read_text().split(f"\n## {heading}\n")[1].partition("\n## ")[0]
+    return "".join(re.findall(r"^```sql\n(.*?)^```", section, re.DOTALL | re.MULTILINE))
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -86,9 +87,7 @@ def test_the_views(filled, sql):
 
 
 def test_each_view_has_its_documented_columns(any_url):
-    rows = re.findall(
-        r"^\| `(vfs_\w+)` \| .*? \| (.*) \|$", (DOCS / "sql.md").read_text(), re.MULTILINE
-    )
+    rows = re.findall(r"^\| `(vfs_\w+)` \| .*? \| (.*) \|$", MANUAL.read_text(), re.MULTILINE)
     assert len(rows) == 4
     for view, columns in rows:
         expected = [
@@ -104,10 +103,7 @@ def test_each_view_has_its_documented_columns(any_url):
 
 
 def documented_queries():
-    queries = [
-        block for block in blocks("operations.md") if "SELECT" in block and "GRANT" not in block
-    ]
-    queries = [query for block in queries for query in block.split(";\n") if query.strip()]
+    queries = [query for query in documented("Queries").split(";\n") if query.strip()]
     assert len(queries) >= 12
     return [query + ";" for query in queries]
 
@@ -118,7 +114,7 @@ def test_the_documented_queries_find_something(filled, sql):
 
 
 def test_the_documented_writes(filled, sql):
-    sql("".join(blocks("sql.md")))
+    sql(documented("Writing"))
     assert filled.fs.read_text("/AGENTS.md").startswith("Use kilometres.")
     assert filled.fs.exists("/org/policies/travel.md") and not filled.fs.exists("/user/a.md")
 
@@ -240,7 +236,7 @@ def test_the_documented_postgres_roles(postgres):
     url = postgres.url.removesuffix("postgres") + name
     for org in ("acme", "rival"):
         vfs.connect(f"{url}?schema=memory", org=org).fs.pipe("/a", org.encode())
-    roles = "".join(block for block in blocks("operations.md") if "GRANT" in block)
+    roles = documented("Postgres roles")
     postgres.psql(re.sub(r"\b(analyst|acme_analyst)\b", rf"\1_{name}", roles), url=url)
 
     def as_role(role, sql):
