@@ -28,6 +28,7 @@ def tables():
     return {
         "global options": _global_options(),
         **{f"commands, {title}": _commands(commands) for title, commands in _SECTIONS.items()},
+        "variables": _variables(),
         "tools": _tools(),
         "routes": _routes(),
         "errors": _errors(),
@@ -71,6 +72,14 @@ def _command_rows(parent, command):
         ]
     for subcommand in subcommands.values():
         yield from _command_rows(name, subcommand)
+
+
+def _variables():
+    """Return those that stand for an option of some commands, and not a global one."""
+    options = (option for command in cli.commands.values() for option in _options(command))
+    found = {option.envvar: option.opts[-1] for option in options if option.envvar}
+    rows = [[f"`{name}`", f"`{found[name]}`"] for name in sorted(found)]
+    return _table(["Variable", "Stands for"], rows)
 
 
 def _options(command):
