@@ -1,1 +1,1 @@
-"""Ranked search: passages, their index, five routes to them, and the fusion of those."""
+"""Ranked search: passages, their index, the routes that find them, and the sum of their votes."""

@@ -5,20 +5,16 @@ A card that answers needs no weight against the other routes, since it simply co
 
 from collections.abc import Iterable
 from datetime import date
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from vfs._cards.questions import Days, Question
+from vfs._cards.questions import Question
 from vfs._search import index
 from vfs._search.corpus import Corpus, Flags
+from vfs._search.ranking import Ranking
+from vfs._text.date_phrases import Days
 from vfs.formats._cards import Card, Value
-
-
-class Ranked(Protocol):
-    def best(self, limit: int) -> list[tuple[int, float]]: ...
-
-    def why(self, passage: int) -> list[str]: ...
 
 
 class _IndexedCard(NamedTuple):
@@ -31,7 +27,7 @@ class CardsFirst:
 
     def __init__(
         self,
-        ranking: Ranked,
+        ranking: Ranking,
         corpus: Corpus,
         query: str,
         today: date,
@@ -53,9 +49,8 @@ class CardsFirst:
         answers = question.states(self._cards(is_state))
         if question.coming_days:
             is_ahead = corpus.day >= today.toordinal()
-            is_ahead[corpus.mentions["passage"][corpus.mentions["last"] >= today.toordinal()]] = (
-                True
-            )
+            coming = corpus.mentions[corpus.mentions["last"] >= today.toordinal()]
+            is_ahead[coming["passage"]] = True
             cards = self._cards(is_card & ~is_state & is_ahead)
             answers += question.events(
                 {p: card for p, card in cards.items() if card.kind == "event"}

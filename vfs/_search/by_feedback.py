@@ -27,4 +27,4 @@ def scores(corpus: Corpus, match: Match, seeds: dict[int, float], asked: Collect
     together = np.zeros(corpus.size, np.float32)
     for term in sorted(rarities, key=lambda t: (-worth[t] * rarities[t], t))[:_MOST_WORDS]:
         together += np.float32(rarities[term]) * (corpus.counts(term) > 0)
-    return match.in_context(together) / (1 + match.damping)
+    return match.in_context(together, corpus.by_turn(together)) / (1 + match.damping)

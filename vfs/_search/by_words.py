@@ -2,15 +2,30 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from vfs._search.clues import Clue
-from vfs._search.corpus import Corpus, Scores
+from vfs._search.corpus import Corpus, Flags, Scores
 from vfs._search.weights import Tuning
 
 _USUAL_LENGTH = 50  # words
 _FEWEST_TURNS = 100
+
+
+class _SummedClue(NamedTuple):
+    """A clue with its counts summed, which several scores need."""
+
+    clue: Clue
+    by_turn: Scores
+    by_file: Scores
+    holders: float  # turns
+
+    @classmethod
+    def of(cls, corpus: Corpus, clue: Clue) -> "_SummedClue":
+        by_turn = corpus.by_turn(clue.counts)
+        return cls(clue, by_turn, corpus.by_file(clue.counts), float(np.minimum(by_turn, 1).sum()))
 
 
 class Match:
@@ -28,8 +43,10 @@ class Match:
         # A long turn has most words somewhere, so it lends each of them less.
         self._spread = np.maximum(turn_length / mean, 1)
         # An answer leaves out what its question said, so it borrows twice as much.
-        self._is_answer = np.roll(corpus.by_turn(corpus.is_question) > 0, 1)
-        self._holders = [float(np.minimum(corpus.by_turn(c.counts), 1).sum()) for c in clues]
+        self._questions = np.flatnonzero(corpus.by_turn(corpus.is_question) > 0)
+        self._said_by_people = np.flatnonzero((corpus.said_at > 0) & ~corpus.is_reply)
+        self._summed = [_SummedClue.of(corpus, clue) for clue in clues]
+
         self.gains = np.zeros(corpus.size, np.float32)  # the part of the scores for first mentions
         self.scores = self._of_passages() + self._of_files()
         self.coverage = self._coverage()
@@ -52,18 +69,24 @@ class Match:
             places[max(places, key=among.count)].append(label)
         return "; ".join(place + ", ".join(labels) for place, labels in places.items() if labels)
 
-    def in_context(self, counts: Scores) -> Scores:
+    def in_files_with(self, clues: Sequence[Clue]) -> Flags:
+        """Flag the passages whose file has any of these clues."""
+        words = {clue.word for clue in clues}
+        has = np.any([own.by_file > 0 for own in self._summed if own.clue.word in words], axis=0)
+        return np.take(has, self._corpus.file)
+
+    def in_context(self, counts: Scores, by_turn: Scores) -> Scores:
         """Return each passage's count of a term, with what the turns around it lend."""
-        lent = self._corpus.by_turn(counts) / self._spread
+        lent = by_turn / self._spread
         around = np.convolve(lent, np.array([0.5, 1, 0, 1, 0.5], np.float32), "same")
-        around += self._is_answer * np.roll(lent, 1)
-        near: Scores = counts + self._tuning.neighbour * around[self._corpus.turn]
+        around[self._questions + 1] += lent[self._questions]
+        near: Scores = counts + self._tuning.neighbour * around.take(self._corpus.turn)
         return near
 
     def _of_passages(self) -> Scores:
         scores = np.zeros(self._corpus.size, np.float32)
-        for clue, holders in zip(self.clues, self._holders, strict=True):
-            near = self.in_context(clue.counts)
+        for clue, by_turn, _, holders in self._summed:
+            near = self.in_context(clue.counts, by_turn)
             own = clue.share * self.rarity(holders) * near / (near + self.damping)
             self._add_first_mentions(clue, own)
             scores += own
@@ -71,9 +94,10 @@ class Match:
 
     def _add_first_mentions(self, clue: Clue, scores: Scores) -> None:
         """A subject is explained when it is brought up, and later turns only refer to it."""
-        corpus = self._corpus
-        holders = np.flatnonzero((clue.counts >= 1) & (corpus.said_at > 0) & ~corpus.is_reply)
-        moments = corpus.moments(holders)
+        holders = self._said_by_people[clue.counts[self._said_by_people] >= 1]
+        if not holders.size:
+            return
+        moments = self._corpus.moments(holders)
         ranks = np.searchsorted(np.sort(moments), moments) + 1
         self.gains[holders] += scores[holders] * self._tuning.first_mention / np.sqrt(ranks)
 
@@ -83,25 +107,24 @@ class Match:
         count = int(np.count_nonzero(lengths))
         damping = _damping(lengths / _mean(lengths, count), self._tuning)
         scores = np.zeros(corpus.file_count, np.float32)
-        for clue in self.clues:
-            counts = corpus.by_file(clue.counts)
+        for clue, _, counts, _ in self._summed:
             rarity = _rarity(int(np.count_nonzero(counts)), max(count, 1))
             scores += clue.share * rarity * counts / (counts + damping)
-        return self._tuning.file * scores[corpus.file]
+        return self._tuning.file * scores.take(corpus.file)
 
     def _coverage(self) -> Scores:
         corpus = self._corpus
         # In a small memory a word may be in every passage, and still be far from common.
         among = max(self._turn_count, _FEWEST_TURNS)
         covered, total = np.zeros(corpus.size, np.float32), 0.0
-        for clue, holders in zip(self.clues, self._holders, strict=True):
+        for clue, _, by_file, holders in self._summed:
             if not clue.is_needed:
                 continue
             here = np.minimum(clue.counts, 1)
             # A speaker is in half of the turns, and yet shows that the question is about them.
             weight = clue.share * _rarity(1 if clue.is_speaker else max(holders, 1), among)
-            total += weight * (1 if here.any() else self._tuning.unknown_word)
-            in_file = np.minimum(corpus.by_file(clue.counts), 1)[corpus.file]
+            total += weight * (1 if holders else self._tuning.unknown_word)
+            in_file = np.minimum(by_file, 1).take(corpus.file)
             # Passages repeat the words that they are about, and use the others once.
             repeats = min(clue.counts.sum() / max(here.sum(), 1e-6), 3)
             covered += weight * math.sqrt(repeats) * (here + in_file) / 2

@@ -70,7 +70,8 @@ class Corpus:
                 count, files = count + len(segment.passages), files + len(segment.files)
 
         self.size, self.file_count = count, files
-        self.file = self._joined(lambda s: s.segment.passages["file"] + s.first_file)
+        # NumPy converts any other type of index each time that it is used.
+        self.file = self._joined(lambda s: s.segment.columns["file"] + s.first_file).astype(np.intp)
         self.length = self.column("length")
         self.day = self.column("day")
         self.is_question = self.column("is_question").astype(bool)
@@ -82,9 +83,10 @@ class Corpus:
         self.live: Flags = np.concatenate(usable)[self.file]
         self.live_count = int(self.live.sum())
         self._firsts = [mounted.first for mounted in self.segments]
+        self._same_file: dict[int, Flags] = {}
 
     def column(self, name: str) -> Integers:
-        return self._joined(lambda mounted: mounted.segment.passages[name])
+        return self._joined(lambda mounted: mounted.segment.columns[name])
 
     def counts(self, *wanted: str) -> Scores:
         """Return how often each passage holds any of the terms."""
@@ -126,7 +128,7 @@ class Corpus:
         return {term for mounted in self.segments for term in mounted.segment.starting_with(start)}
 
     def words_of(self, passage: int) -> list[str]:
-        mounted = self.place(passage).mounted
+        mounted = self._segment_of(passage)
         return mounted.segment.words_of(passage - mounted.first)
 
     def holders(self, wanted: Iterable[str]) -> dict[str, int]:
@@ -140,16 +142,15 @@ class Corpus:
         return found
 
     def place(self, passage: int) -> Location:
-        mounted = self.segments[bisect_right(self._firsts, passage) - 1]
+        mounted = self._segment_of(passage)
         file = int(self.file[passage])
         ordinal = passage - int(np.searchsorted(self.file, file))
         return Location(mounted, mounted.segment.files[file - mounted.first_file], ordinal)
 
     def path_of(self, passage: int) -> str:
-        mounted = self.segments[bisect_right(self._firsts, passage) - 1]
-        return mounted.mount.outer(
-            mounted.segment.files[self.file[passage] - mounted.first_file].path
-        )
+        mounted = self._segment_of(passage)
+        file = mounted.segment.files[self.file[passage] - mounted.first_file]
+        return mounted.mount.outer(file.path)
 
     def passages_of(self, passage: int) -> slice:
         """Return the range of all passages in the same file as this one."""
@@ -177,9 +178,8 @@ class Corpus:
         firsts = np.searchsorted(self.file, np.arange(self.file_count))
         return np.arange(self.size) - firsts[self.file]
 
-    @cached_property
-    def _same_file(self) -> dict[int, Flags]:
-        return {}
+    def _segment_of(self, passage: int) -> MountedSegment:
+        return self.segments[bisect_right(self._firsts, passage) - 1]
 
     def _joined(self, column: Callable[[MountedSegment], Integers]) -> Integers:
         return np.concatenate([np.zeros(0, np.int32), *map(column, self.segments)])

@@ -89,7 +89,7 @@ class _Update:
         with state.lock:
             if state.head != head or state.extractors != extractors.in_use():
                 if state.head is not self._then or state.extractors != extractors.in_use():
-                    update = _Update(mount, state)  # Another thread has been here since.
+                    update = _Update(mount, state)  # Another thread updated it meanwhile.
                     update.plan(head)
                 _apply(mount, state, head, update._work or update._from_listing(head))
             _weigh(mount, state)
@@ -151,10 +151,11 @@ def _state(mount: Mounted) -> _SpaceIndex:
 
 
 def _weigh(mount: Mounted, state: _SpaceIndex) -> None:
-    """It is done at each search, since the last may have added vectors to the segments' memos."""
+    """Tell the cache the index's size. Any search may have added vectors to its segments."""
     size = _SPACE_BYTES
     for own in (part.segment for part in state.parts):
         arrays = (own.passages, own.mentions, own.starts, own.postings, own.counts)
+        size += own.passages.nbytes  # again, for its columns
         size += sum(getattr(each, "nbytes", 0) for each in (*arrays, *own.memo.copy().values()))
         size += _FILE_BYTES * len(own.files) + _TERM_BYTES * len(own.vocabulary)
         size += len(own.spellings)
@@ -211,7 +212,8 @@ def _assign_files(files: list[Entry], known: list[Segment]) -> tuple[list[Part],
                 del unclaimed[file.path]
             else:
                 dead.add(slot)
-        parts += [Part(segment, frozenset(dead))] * (len(dead) < len(segment.files))
+        if len(dead) < len(segment.files):
+            parts.append(Part(segment, frozenset(dead)))
     return parts, set(unclaimed)
 
 

@@ -1,6 +1,6 @@
 """Puts scored passages in the order that is most use to a reader."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -25,9 +25,7 @@ def arrange(
     `versions_of` gives the passages that state the same fact as one, oldest first.
     """
     good = np.flatnonzero(scores > 0)
-    found = corpus.highest(good, scores, max(_DEPTH, limit)).tolist()
-    # Ties go by later date, then by path and place, so the index's own order has no say.
-    found.sort(key=lambda n: (-scores[n], -int(corpus.day[n]), corpus.path_of(n), n))
+    found = _in_order(corpus, corpus.highest(good, scores, max(_DEPTH, limit)).tolist(), scores)
     crowded = _crowded(corpus, found, scores, tuning)
     order = sorted(found, key=lambda n: -crowded[n])
     order = _newest_first(order, versions_of(order[0])) if order else []
@@ -35,15 +33,25 @@ def arrange(
     return list(zip(_without_long_runs(corpus, order, limit), falling, strict=False))
 
 
+def _in_order(corpus: Corpus, found: list[int], scores: Scores) -> list[int]:
+    """Sort by score. Ties go by later date, then path and place, so the index has no say."""
+    own = scores[found].tolist()
+    holders = Counter(own)
+    keys = (
+        (-score, -day, corpus.path_of(passage) if holders[score] > 1 else "", passage)
+        for passage, score, day in zip(found, own, corpus.day[found].tolist(), strict=True)
+    )
+    return [key[-1] for key in sorted(keys)]
+
+
 def _crowded(corpus: Corpus, best: list[int], scores: Scores, tuning: Tuning) -> dict[int, float]:
     """Lower the score of a passage whose file has better ones, and more if its message has."""
-    of_file, of_turn = Counter[int](), Counter[int]()
+    of_file, of_turn = defaultdict[int, int](int), defaultdict[int, int](int)
     lowered = {}
-    for passage, file, turn in zip(
-        best, corpus.file[best].tolist(), corpus.turn[best].tolist(), strict=True
-    ):
+    columns = (column[best].tolist() for column in (scores, corpus.file, corpus.turn))
+    for passage, score, file, turn in zip(best, *columns, strict=True):
         power = min(of_file[file], 2) / 2 + 3 * of_turn[turn]
-        lowered[passage] = float(scores[passage]) * tuning.crowding**power
+        lowered[passage] = score * tuning.crowding**power
         of_file[file] += 1
         of_turn[turn] += 1
     return lowered

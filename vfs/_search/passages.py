@@ -54,13 +54,9 @@ class ParsedFile(NamedTuple):
     extracted: int = 0  # characters
 
     def day_of(self, passage: Passage) -> date | None:
-        return (
-            passage.said.date()
-            if passage.said
-            else passage.held.since
-            if passage.held
-            else self.day
-        )
+        if passage.said:
+            return passage.said.date()
+        return passage.held.since if passage.held else self.day
 
     def periods_of(self, passage: Passage) -> list[tuple[date, date]]:
         """Return the periods that a passage mentions. "Yesterday" counts only if it is dated."""
@@ -119,7 +115,7 @@ def _read(path: str, content: bytes, source: FileText, *, is_transcript: bool) -
 
 
 def _document(path: str, source: FileText) -> ParsedFile:
-    """No passage runs from one page or sheet into the next."""
+    """Split a document so that no passage runs from one page or sheet into the next."""
     rows = lines.split(source.text or "")
     bounds = [(-1, ""), *source.places, (len(rows), "")]
     found: list[Passage] = []

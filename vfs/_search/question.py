@@ -56,10 +56,8 @@ def parse(text: str, today: date, *, with_time: bool) -> Question:
     rest, periods = text, []
     for period in reversed(dates.find(text, today) if with_time else []):
         before, after = _BEFORE_IT.search(text[: period.start]), _AFTER_IT.match(text, period.end)
-        start, end = (
-            before.start() if before else period.start,
-            after.end() if after else period.end,
-        )
+        start = before.start() if before else period.start
+        end = after.end() if after else period.end
         rest = f"{rest[:start]} {rest[end:]}"
         unit, word = (
             before.groups("") if before else ("", _IN_ENGLISH[after[0][1]] if after else "")

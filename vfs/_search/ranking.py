@@ -60,7 +60,8 @@ class Ranking:
             self._routes.clear()
             self._scores[:] = 0
         self._by_name()
-        self._by_links()
+        if self._routes:
+            self._by_links()
 
     def best(self, limit: int) -> list[tuple[int, float]]:
         return page.arrange(self._corpus, self._scores, self._versions_of, self._tuning, limit)
@@ -76,11 +77,11 @@ class Ranking:
     def _priors(self) -> Scores:
         corpus, question, tuning = self._corpus, self._question, self._tuning
         prior = (np.minimum(corpus.length, _FULL_LENGTH) + 1).astype(np.float32) ** tuning.fullness
-        prior *= np.where(self._speakers.by_another, tuning.other_speaker, 1)
-        prior *= np.where(by_date.gives_a_time(corpus), tuning.dated ** (1 + question.asks_when), 1)
+        prior[self._speakers.by_another] *= np.float64(tuning.other_speaker)
+        prior[by_date.gives_a_time(corpus)] *= np.float64(tuning.dated ** (1 + question.asks_when))
         if not question.periods:  # a question with a period asks about the past
             prior *= 1 - (1 - tuning.outdated) * (1 - by_date.freshness(corpus, question.today))
-            prior *= np.where(by_date.is_superseded(corpus, question.today), tuning.outdated, 1)
+            prior[by_date.is_superseded(corpus, question.today)] *= np.float64(tuning.outdated)
         scaled: Scores = (prior * corpus.live / prior[corpus.live].max()).astype(np.float32)
         return scaled
 
@@ -91,7 +92,7 @@ class Ranking:
         topics = [clue for clue in needed if clue.word not in self._speakers.named] or needed
         if not topics:
             return
-        is_on_topic = (corpus.by_file(np.sum([c.counts for c in topics], axis=0)) > 0)[corpus.file]
+        is_on_topic = match.in_files_with(topics)
         self._add("words", tuning.words, match.scores * self._prior * is_on_topic, match.explain)
         # Among notes it would only favour what they copy from each other.
         if (seeds := self._seeds()) and corpus.said_at[list(seeds)].all():

@@ -76,6 +76,13 @@ class Segment:
     memo: dict[object, Any] = field(default_factory=dict)
 
     @cached_property
+    def columns(self) -> dict[str, Integers]:
+        """The passages' fields as separate arrays, which are far quicker to read."""
+        return {
+            name: self.passages[name].copy() for name in PASSAGE.names or () if name != "digest"
+        }
+
+    @cached_property
     def slots(self) -> dict[str, int]:
         return {file.path: slot for slot, file in enumerate(self.files)}
 
