@@ -59,11 +59,12 @@ def test_loose_frontmatter_loads_however_it_was_saved(header, description, warne
         ('---\nname: tidy\ndescription: "x\n---\n', 3, "description"),
         ("---\n- a list\n---\n", 2, "frontmatter"),
         ("---\nname: tidy\n\0\n---\n", 3, None),
+        ("%PDF-1.4\n", 1, None),
         (f"---\ndescription: {'x' * 65536}\n---\n", 1, "frontmatter"),
         (f"---\nmetadata: {'[' * 4000}{']' * 4000}\n---\n", 2, "frontmatter"),
         ("---\na: &a [x]\nb: [" + "*a, " * 20 + "]\n---\n", 2, "frontmatter"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_frontmatter_that_nothing_loads(text, line, field):
     reading = read_skill(SKILL, text.encode())

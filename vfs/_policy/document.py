@@ -9,7 +9,7 @@ from vfs._policy import schema
 from vfs._policy.schema import Policy
 from vfs.formats import _jsonc
 from vfs.formats._jsonc import Location
-from vfs.formats._problems import Findings, errors_in, refusal
+from vfs.formats._problems import GIVEN_TWICE, Findings, errors_in, refusal
 
 _QUOTING = 'rules:\n  "*.md": review  # A glob that starts with * or { needs quotes.'
 _TOO_LONG = f"It is past the limit of {MAX_POLICY_BYTES:,} bytes."
@@ -64,7 +64,7 @@ def _line(line_of: Mapping[Location, int], place: Location) -> int | None:
 
 def _require(policy: Any, findings: Findings) -> dict[str, Any]:
     # A key that is given twice is only a warning elsewhere, but here it could drop a rule.
-    twice = [problem for problem in findings.problems if problem.message == _jsonc.GIVEN_TWICE]
+    twice = [problem for problem in findings.problems if problem.message == GIVEN_TWICE]
     for problem in twice:
         findings.add("error", "It is given twice. Keep one.", problem.line, problem.field)
     if errors := errors_in(findings.problems):
@@ -91,7 +91,7 @@ def _parse_yaml(text: str, findings: Findings) -> tuple[Any, dict[Location, int]
             inner = (*place, number if key is None else str(key.value))
             line = (key or value).start_mark.line + 1
             if inner in line_of:
-                findings.warn(_jsonc.GIVEN_TWICE, line, _jsonc.dotted(inner))
+                findings.warn(GIVEN_TWICE, line, _jsonc.dotted(inner))
             line_of[inner] = line
             locate(value, inner)
 

@@ -7,14 +7,13 @@ from typing import Any
 
 from vfs._base.limits import MAX_FRONTMATTER_BYTES, MAX_NESTING
 from vfs._text import lines
-from vfs.formats._problems import Findings, UnreadableError
+from vfs.formats._problems import GIVEN_TWICE, TOO_DEEP, Findings, UnreadableError
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _LONG_CLOSING = re.compile(r"^-{4,}[ \t]*(?:\n|\Z)", re.MULTILINE)
 _KEY = re.compile(r"""["']?([^\W\d][\w.-]*)["']?[ \t]*[:：](?!//)""")
 _MOST_ALIASES = 16
-_TOO_DEEP = f"It is nested deeper than the limit of {MAX_NESTING} levels."
 _PAIRS = {'"': '"', "'": "'", "[": "]", "{": "}"}
 # Descriptions that run on, unindented, usually hold a dialogue. These do not start a new field.
 _DIALOGUE = {"user", "assistant", "context", "example", "examples"}
@@ -88,7 +87,7 @@ def read(text: str, findings: Findings, example: str) -> Frontmatter:
     chunks = list(_chunks(header, first_line))
     for key, line, chunk in chunks:
         if key in result.lines:
-            findings.warn("It is given twice. The last one counts.", line, key)
+            findings.warn(GIVEN_TWICE, line, key)
             result.is_strict = False
         result.lines[key] = line
         result.raw[key] = _raw_value(chunk)
@@ -127,11 +126,11 @@ def _parse(source: str, findings: Findings, line: int) -> Any:
                 message = f"It has more than the limit of {_MOST_ALIASES} YAML aliases."
                 raise findings.fatal(message, line, "frontmatter")
             if depth > MAX_NESTING:
-                raise findings.fatal(_TOO_DEEP, line, "frontmatter")
+                raise findings.fatal(TOO_DEEP, line, "frontmatter")
         return yaml.load(source, loader) or {}
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         if "nesting depth" in str(error):  # libyaml looks ahead, and can get there first
-            raise findings.fatal(_TOO_DEEP, line, "frontmatter") from None
+            raise findings.fatal(TOO_DEEP, line, "frontmatter") from None
         return None
 
 

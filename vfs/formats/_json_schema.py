@@ -40,8 +40,7 @@ def problems_in(schema: Any, path: str, content: bytes) -> list[Problem]:
             ) from None
         for each in errors:
             place = tuple(each.absolute_path)
-            around = (place[:length] for length in range(len(place), 0, -1))
-            line = next((line_of[found] for found in around if found in line_of), 1)
+            line = _jsonc.line_near(line_of, place)
             message = f"It breaks the policy's schema: {lines.clip(each.message, _MESSAGE_CHARS)}."
             findings.add("error", message, line, _jsonc.dotted(place) or None)
 

@@ -6,11 +6,10 @@ from typing import Any
 
 from vfs._base.limits import MAX_NESTING
 from vfs._text import lines
-from vfs.formats._problems import Findings
+from vfs.formats._problems import GIVEN_TWICE, TOO_DEEP, Findings
 
 Location = tuple[str | int, ...]
 
-GIVEN_TWICE = "It is given twice. The last one counts."
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//.*|/\*[\s\S]*?(?:\*/|\Z)")
@@ -50,6 +49,12 @@ def parse(text: str, findings: Findings, example: str) -> tuple[Any, dict[Locati
         raise findings.fatal("A number in it is NaN, Infinity or too long.") from None
 
 
+def line_near(key_lines: dict[Location, int], location: Location) -> int:
+    """Return the line of a location, or else of the nearest one that holds it."""
+    around = (location[:length] for length in range(len(location), 0, -1))
+    return next((key_lines[each] for each in around if each in key_lines), 1)
+
+
 def dotted(location: Location) -> str:
     return ".".join(lines.clip(str(part), 60) for part in location)
 
@@ -70,8 +75,7 @@ def _locate(plain: str, findings: Findings) -> dict[Location, int]:
             found.setdefault(tuple(stack), line)
             stack.append(0 if token == "[" else "")
             if len(stack) > MAX_NESTING:
-                message = f"It is nested deeper than the limit of {MAX_NESTING} levels."
-                raise findings.fatal(message, line)
+                raise findings.fatal(TOO_DEEP, line)
         elif token in "]}":
             del stack[-1:]
         elif stack and token == "," and isinstance(stack[-1], int):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
+from vfs._base.limits import MAX_NESTING
 from vfs._text import lines
 from vfs._text.decoding import encoding_of, is_utf8, is_utf16, text_of
 from vfs.errors import FormatError
@@ -12,6 +13,8 @@ T = TypeVar("T")
 Severity = Literal["error", "warning"]
 
 _MOST_SHOWN = 20
+GIVEN_TWICE = "It is given twice. The last one counts."
+TOO_DEEP = f"It is nested deeper than the limit of {MAX_NESTING} levels."
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,8 @@ class Findings:
     def text_of(self, content: bytes) -> str:
         """Return a file's text, whatever its encoding, with LF ending each line."""
         if (text := text_of(content)) is None:
+            if 0 not in content:
+                raise self.fatal("It starts with %PDF-, so it is a document. Save it as text.")
             line = content.count(b"\n", 0, content.index(b"\0")) + 1
             raise self.fatal("It holds a NUL byte, so it is not text. Save it as UTF-8.", line)
         if is_utf16(content):

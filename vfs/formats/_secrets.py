@@ -79,7 +79,7 @@ def holds_secret(name: str, value: str) -> bool:
 
 
 def mask(text: str) -> str:
-    """The text with each secret in a well-known form replaced by a mark."""
+    """Return the text with each secret in a well-known form replaced by a mark."""
 
     def keep_lead_in(match: re.Match[str]) -> str:
         lead_in, value = filter(None, match.groups())
@@ -91,7 +91,7 @@ def mask(text: str) -> str:
 
 
 def likely_secrets(text: str) -> dict[int, str]:
-    """By where each starts. Stricter than `mask`, since a false alarm costs a person's time."""
+    """Return secrets by where they start. It finds fewer than `mask`, to spare false alarms."""
     lowered, found = text.lower(), {}
     for match in re.finditer(_WELL_KNOWN, text) if any(sign(text) for sign in _SIGNS) else ():
         # A long key spells one of these words by chance.

@@ -5,8 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from vfs.errors import InvalidInputError
-
-_LONGEST_NAME = 64
+from vfs.formats._documents import MAX_NAME_CHARS
 
 _INSTRUCTIONS = """\
 # Instructions
@@ -69,4 +68,4 @@ def _portable(name: str) -> str:
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
     if not (words := re.findall(r"[a-z0-9]+", plain)):
         raise InvalidInputError("Give a name with Latin letters or digits, such as weekly-report.")
-    return "-".join(words)[:_LONGEST_NAME].rstrip("-")
+    return "-".join(words)[:MAX_NAME_CHARS].rstrip("-")

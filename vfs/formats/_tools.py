@@ -71,8 +71,7 @@ class _ToolsReader:
     def report(
         self, severity: Severity, at: Location, message: str, example: str | None = None
     ) -> None:
-        known = (self._lines.get(at[:length]) for length in range(len(at), 0, -1))
-        line = next(filter(None, known), 1)
+        line = _jsonc.line_near(self._lines, at)
         self._findings.add(severity, message, line, _jsonc.dotted(at) or None, example)
 
     def config(self) -> ToolsConfig:
