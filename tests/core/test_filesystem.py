@@ -236,6 +236,15 @@ def test_put_refuses_what_it_would_lose_or_misplace(ws, tmp_path, names):
         ws.fs.put(source, "/in", recursive=True)
 
 
+def test_put_does_not_replace_a_file_when_asked_to_append(ws, tmp_path):
+    ws.fs.pipe("/log", b"one\n")
+    (tmp_path / "more").write_bytes(b"two\n")
+    for put in (ws.fs.put, ws.fs.put_file):
+        with pytest.raises(errors.InvalidInputError, match="pipe_file"):
+            put(tmp_path / "more", "/log", mode="append")
+    assert ws.fs.cat("/log") == b"one\n"
+
+
 def test_a_transaction_covers_every_way_to_read_and_write(ws, url, tmp_path):
     rival = vfs.connect(url, org="acme", agent="notes", actor="lee").fs
     ws.fs.pipe("/n", b"0")

@@ -120,7 +120,7 @@ class TreeSource:
 
 
 def expand(source: PathSource, named: Named, recursive: bool, maxdepth: int | None) -> list[Found]:
-    """All that the names and patterns stand for. Each must stand for something."""
+    """Return all that the names and patterns stand for. Each must stand for something."""
     check_depth(maxdepth)
     found: set[Found] = set()
     for path in map(source.normalize, each(named)):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def parse_mode(mode: str) -> tuple[str, bool, bool]:
-    """The mode's letter, whether it has a "+", and whether it is binary."""
+    """Return the mode's letter, whether it has a "+", and whether it is binary."""
     letters = [letter for letter in mode if letter in "rwax"]
     rest = "".join(sorted(letter for letter in mode if letter not in "rwax"))
     if len(letters) != 1 or rest not in ("", "b", "t", "+", "+b", "+t"):
@@ -164,7 +164,7 @@ class TextFile(io.TextIOWrapper):
         self.close()
 
     def __del__(self) -> None:
-        """Leave it to the buffer."""
+        """Do nothing, so that the buffer warns that it was never closed."""
 
 
 class AsyncFile:

@@ -142,7 +142,7 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
         return clock.to_datetime(round(self.info(path)["mtime"] * 1e6))
 
     def created(self, path: PathLike) -> datetime:
-        """When the oldest kept version of this file was made, under any name."""
+        """Return when the oldest kept version of this file was made, under any name."""
         path = strip_protocol(path)
         modified = self.modified(path)
         mount = self._session.mounts.find(path)
@@ -438,11 +438,8 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
                 sources, targets = expansion.without_missing(source, path1, path2)
                 if not sources and on_error is None and expansion.is_one(path2):
                     sources = path1  # as in fsspec, it is an error if there is nothing to copy
-            transfers.copy(
-                self._session,
-                draft,
-                transfers.pairs_into(draft.view, source, sources, targets, recursive, maxdepth),
-            )
+            pairs = transfers.pairs_into(draft.view, source, sources, targets, recursive, maxdepth)
+            transfers.copy(self._session, draft, pairs)
 
         self._change(plan, kwargs)
 
@@ -475,7 +472,8 @@ class FileSystem(AsyncFileSystem):  # type: ignore[misc]
         self, pairs: transfers.Pairs, report: progress.Report, kwargs: Mapping[str, Any]
     ) -> None:
         _refuse_version(kwargs)
-        mode = kwargs.get("mode", "overwrite")
+        if (mode := kwargs.get("mode", "overwrite")) == "append":
+            raise InvalidInputError("put cannot append. Use pipe_file with mode='append'.")
         transfers.upload(self._session, pairs, report, kwargs.get("reason"), mode)
 
     def put_file(

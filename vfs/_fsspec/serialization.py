@@ -20,7 +20,7 @@ _FSSPEC_OPTIONS = {"use_listings_cache", "listings_expiry_time", "max_paths", "a
 
 
 def public_options(session: Session) -> dict[str, Any]:
-    """The filesystem's arguments as JSON values, with no password."""
+    """Return the filesystem's arguments as JSON values, with no password."""
     settings = session.settings
     options = {**settings.arguments, "store": settings.store.url}
     if options["mounts"]:
@@ -38,7 +38,7 @@ def public_options(session: Session) -> dict[str, Any]:
 
 
 def session_from(store: object, conversation: str | None, options: dict[str, Any]) -> Session:
-    """From `public_options`, or from the ordinary arguments of `vfs.connect`."""
+    """Make a session from `public_options`, or from the ordinary arguments of `vfs.connect`."""
     options = {name: value for name, value in options.items() if name not in _FSSPEC_OPTIONS}
     if unknown := options.keys() - inspect.signature(Settings).parameters:
         raise ConfigurationError(f"{min(unknown)} is not an argument of vfs.connect.")

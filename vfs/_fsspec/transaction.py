@@ -42,7 +42,7 @@ class TransactionBlock:
         return transaction
 
     def _leave(self, failed: bool) -> Transaction | None:
-        """The transaction, if it is now to be committed."""
+        """Return the transaction, if it is now to be committed."""
         if self._started:
             transaction = self._close()
             return None if failed else transaction
