@@ -1,6 +1,7 @@
 """Several files or edits in one call, the end of a file, and a file's past."""
 
 import re
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -80,6 +81,14 @@ def test_an_old_version_is_no_read_of_the_present(ws, tools):
     assert tools.call("read", path="/b.md", version=1).text.startswith("1\tfirst\n[This is version")
     assert "no version 9" in tools.call("read", path="/b.md", version=9).text
     assert "after you read it" in tools.call("write", path="/b.md", content="third").text
+
+
+@pytest.mark.parametrize("zone", ["Etc/GMT+12", "Etc/GMT-14"])  # At any hour, one is off UTC's day.
+def test_history_gives_days_in_the_workspaces_time_zone(sqlite_url, zone):
+    ws = vfs.connect(sqlite_url, timezone=zone)
+    ws.fs.pipe("/a.md", b"one\n")
+    day = ws.fs.modified("/a.md").astimezone(ZoneInfo(zone)).date()
+    assert str(day) in Toolkit(ws).call("read", path="/a.md", history=True).text
 
 
 def test_the_past_of_hidden_files_stays_hidden(url):

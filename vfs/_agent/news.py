@@ -26,7 +26,7 @@ class Earlier(NamedTuple):
 
 
 class News:
-    """Good for one tool call."""
+    """The questions about proposals that one tool call has noted, and the proposals it made."""
 
     def __init__(self, *, is_wanted: bool = False) -> None:
         self.is_wanted = is_wanted

@@ -35,7 +35,8 @@ def changes(session: AgentSession, path: str, limit: int) -> list[PastChange]:
         by: Literal["you", "an agent", "a person"] = "a person"
         if versions.is_agents(revision):
             by = "you" if is_own and author.conversation == own.conversation else "an agent"
-        day, reason = clock.to_datetime(revision.at).date(), author.reason if is_own else None
+        day = clock.in_zone(clock.to_datetime(revision.at), session.settings.timezone).date()
+        reason = author.reason if is_own else None
         found.append(PastChange(revision.version, day, revision.action, revision.size, by, reason))
     return found
 

@@ -80,7 +80,7 @@ class AgentSession(Session):
         return once_per_operation((News, self), lambda _: [News()])
 
     def loaded_seen(self) -> SeenTracker:
-        """The tracker, with what other processes had saved when this session first asked."""
+        """Return the tracker, with what other processes had saved when it was first asked."""
         if saved := self._ask_for_seen():
             self.seen.take_in(saved())
             self._has_loaded_seen, self._saved_seen = True, None

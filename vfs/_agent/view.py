@@ -77,7 +77,7 @@ def _file_path(raw: str) -> str:
 
 
 def _refuse_extracted(path: str) -> None:
-    """The agent was shown other text than the file holds. `edits` refuses the built-in kinds."""
+    """Refuse to edit a file that is read through a custom extractor. `edits` refuses the rest."""
     if extractors.custom_for(path):
         raise edits.not_editable(path)
 
@@ -140,7 +140,7 @@ class AgentView:
         return glob_grep.Grep(self.session, pattern, paths.normalize(path), glob)
 
     def search(self, query: str, limit: int, path: str) -> Hits:
-        """Not in this conversation's transcript, where the question itself would come first."""
+        """Search all but this conversation's transcript, where the question would come first."""
         from vfs._search import search
 
         session, own = self.session, f"/{as_segment(self.session.conversation)}."
@@ -297,7 +297,7 @@ class AgentView:
         return bloat.remark(done.path, kind_in(mounts, done.path), done.old, done.new)
 
     def proposals(self) -> list[Proposal]:
-        """This conversation's, oldest first, but for those that later ones replaced."""
+        """Return this conversation's proposals, oldest first, less those that it replaced."""
         decided = self._proposals(storage.DECIDED)
         for proposal in decided:
             self.session.loaded_seen().heard(proposal.id)
@@ -307,7 +307,7 @@ class AgentView:
         )
 
     def proposal(self, id: str) -> Proposal | None:
-        """One that this conversation made, as a person would get it, so for the host to decide."""
+        """Return one of this conversation's proposals as a reviewer gets it, ready to decide."""
         session = self.session
         for folder in (storage.PENDING, storage.DECIDED) if id.isalnum() else ():
             for mount in (mount for mount in session.mounts if mount.may_hold_proposals):
@@ -317,7 +317,7 @@ class AgentView:
         return None
 
     def just_proposed(self, id: str) -> Proposal | None:
-        """Like `proposal`, but one that this very call made is returned as it was stored."""
+        """Return what `proposal` does, but with no request if this very call made it."""
         if made := self.session.news.made.get(id):
             return Proposal(Session(self.session.settings), *made)
         return self.proposal(id)
@@ -336,7 +336,7 @@ class AgentView:
         return isinstance(tree := self.session.base(), PendingTree) and tree.has_conflict(path)
 
     def new_verdicts(self) -> list[Proposal]:
-        """Decisions that the agent has not been told of. Each is given once."""
+        """Return the decisions that the agent has not been told of. Each is given once."""
         session, decided = self.session, []
         if not session.rules.may_review or not (awaiting := session.loaded_seen().awaiting.copy()):
             return []
