@@ -41,7 +41,6 @@ _HEAVY_READS = 5
 _CHANCE = timedelta(days=14)
 _CHANCE_READS = 20
 _RECENT = timedelta(days=30)
-_LARGEST_READ = 4 * 2**20
 _COMPARED = ("rule", "note", "knowledge", "skill", "subagent")  # the kinds that can be duplicates
 # In memory, roughly.
 _KEY_BYTES, _FINDING_BYTES = 4000, 500
@@ -126,7 +125,7 @@ class _Auditor:
         }
         known = {path: its for path, its in known.items() if its.basis == self._basis(path)}
         due = (file.path for file in files if file.path not in known)
-        for file in read_files(self._tree, due, most=_LARGEST_READ):
+        for file in read_files(self._tree, due, most=old_secrets.LARGEST_READ):
             space = self._spaces[self._mounts.require(file.path)]
             known[file.path] = space.examined[file.path] = self._examine(file)
         for mount, space in self._spaces.items():
@@ -147,7 +146,7 @@ class _Auditor:
         if (written := text_of(file.content, is_cut=is_cut)) is None:
             return examined
         found += text_checks.secrets(path, text := lines.unify(written))
-        may_grow = kind not in ("instructions", "rule", "note", "knowledge", "skill", "subagent")
+        may_grow = kind not in ("instructions", *_COMPARED)
         mount, log = self._mounts.require(path), self._logs.get(path, ())
         is_heavy = self._is_heavy(path)
         found += history_checks.findings(mount, file, log, is_heavy=is_heavy, may_grow=may_grow)

@@ -39,7 +39,7 @@ class Item(NamedTuple):
 
 
 def excess_tokens(content: bytes) -> int | None:
-    """What instructions cost, if that is too much."""
+    """Return what instructions cost, if that is too much."""
     cost = tokens.estimate(text_of(content) or "")
     return cost if cost > INSTRUCTION_TOKENS else None
 
@@ -51,7 +51,7 @@ def cut_indexes(context: Context) -> Iterator[Finding]:
 
 
 def items(path: str, content: bytes) -> list[Item]:
-    """Those with a bullet or a number, and in prose, bare lines that start like a neighbour."""
+    """Return the lines with a bullet or a number and, in prose, those like a neighbour."""
     rows = lines.lines_of(content)
     found = [
         Item(number, match[1], _lead(match[1]))
@@ -86,7 +86,7 @@ def leads(listed: Iterable[Item]) -> Counter[str]:
 
 
 def remark(path: str, kind: str | None, old: bytes | None, new: bytes) -> str | None:
-    """What to tell an agent whose change made a file longer."""
+    """Return advice for an agent whose change made a file too long, or else `None`."""
     if old is not None and len(new) <= len(old):
         return None
     if is_index(path) and (size := tokens.estimate(text_of(new) or "")) > INDEX_TOKENS:

@@ -19,7 +19,7 @@ _LIST_FIX = "State the general rule with vfs compact, or keep the list with vfs 
 
 
 def growth(revisions: Sequence[tuple[str, Revision]], zone: tzinfo | None) -> list[DailySize]:
-    """From the changes to each path, oldest first."""
+    """Return memory's size after each day with a change. The changes come oldest first."""
     sizes: dict[str, int] = {}
     days: dict[date, DailySize] = {}
     total = 0

@@ -12,7 +12,9 @@ from vfs.store import Revision
 #: Whether a version holds a secret, by the file's path in its space and the version.
 Checked = dict[tuple[str, int], bool]
 
-_LARGEST_READ = 4 * 2**20
+FIX = "Revoke it, then remove it from history with vfs redact."
+#: The audit reads no more of a file than this.
+LARGEST_READ = 4 * 2**20
 _BATCH_BYTES, _BATCH_FILES = 16 * 2**20, 500
 
 
@@ -35,7 +37,7 @@ def find(
 def finding(path: str, versions: Sequence[int], *, is_deleted: bool) -> Finding:
     lead = "It was deleted" if is_deleted else "It has been edited"
     detail = f"{lead}, but history keeps what looks like a secret, last in version {max(versions)}."
-    return Finding("secret", path, detail, "Revoke it, then erase it from history with vfs redact.")
+    return Finding("secret", path, detail, FIX)
 
 
 def _past_versions(changes: Sequence[tuple[str, Revision]]) -> Iterator[tuple[str, Revision]]:
@@ -43,7 +45,7 @@ def _past_versions(changes: Sequence[tuple[str, Revision]]) -> Iterator[tuple[st
     latest: dict[str, Revision] = {}
     for path, revision in changes:
         old, latest[path] = latest.get(path), revision
-        if old and old.leaves_file and revision.action != "append" and old.size <= _LARGEST_READ:
+        if old and old.leaves_file and revision.action != "append" and old.size <= LARGEST_READ:
             yield path, old
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
-from vfs._audit import bloat
+from vfs._audit import bloat, old_secrets
 from vfs._audit.report import Finding
 from vfs._cards import card_dates
 from vfs.formats._links import outside_code
@@ -18,10 +18,8 @@ _WINDOW = re.compile(r"(?i)\b(?:the|each|every) (?:last|next)|last \w+ \w+s$")
 
 def secrets(path: str, text: str) -> Iterator[Finding]:
     if found := [text.count("\n", 0, start) + 1 for start in list(likely_secrets(text))[:100]]:
-        fix = "Revoke it, then erase it from history with vfs redact."
-        yield Finding(
-            "secret", path, f"What looks like a secret is on {_lines(found)}.", fix, found[0]
-        )
+        detail = f"What looks like a secret is on {_lines(found)}."
+        yield Finding("secret", path, detail, old_secrets.FIX, found[0])
 
 
 def relative_dates(path: str, text: str, written: date) -> Iterator[Finding]:

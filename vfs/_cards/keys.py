@@ -73,7 +73,7 @@ def _blank_all_but(categories: str, others: str, text: str) -> str:
 
 
 def _plain(own: list[str]) -> list[str]:
-    """Turns "cities of birth" into "birth city". No other change of order keeps the meaning."""
+    """Turn "cities of birth" into "birth city". No other change of order keeps the meaning."""
     parts = reversed(_PARTICLE.sub("", " ".join(own)).split(" of "))
     return [_singular(word) for part in parts for word in part.split()] or own
 

@@ -16,11 +16,11 @@ from vfs._base.forks import cached_property
 from vfs._cards import common_keys, keys, timeline
 from vfs._cards.common_keys import CommonKey, listed
 from vfs._text import dates
+from vfs._text.date_phrases import Days
 from vfs._text.scripts import HAN, fold
 from vfs.formats._cards import Card, Value
 
 Phrase = tuple[str, ...]  # of stems and Chinese characters
-Days = tuple[date, date]
 
 _UNIT = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
 _ADVERB = re.compile(r"(?!family|supply|assembly|italy)[a-z]{4,}ly$")
@@ -208,11 +208,8 @@ class Question:
         today, is_cued = self._today, bool(self._said(common_keys.COMING_UP))
         is_past_tense = self._said("did, was, were, had, 了, 过")
         if not self._periods:
-            return (
-                [(today, date.max)]
-                if is_cued and not is_past_tense and not self._said(_EARLIER)
-                else []
-            )
+            is_ahead = is_cued and not is_past_tense and not self._said(_EARLIER)
+            return [(today, date.max)] if is_ahead else []
         return [
             (max(first, today), last)
             for first, last in self._periods

@@ -31,12 +31,8 @@ def normalise(draft: Draft, folder: str, given: list[str]) -> dict[str, list[str
             added += f"- {tag}: {', '.join(new)}\n"
         found[tag] = aliases
     if added:
-        draft.append(
-            path,
-            edits.addition_to(
-                path, content, "# Tags and their aliases\n\n" * (not content) + added
-            ),
-        )
+        heading = "" if content else "# Tags and their aliases\n\n"
+        draft.append(path, edits.addition_to(path, content, heading + added))
     return found
 
 

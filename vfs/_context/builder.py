@@ -84,7 +84,9 @@ def context(
     *,
     lists_left_out: bool = False,
 ) -> Context:
-    """`loaded` is the text that a harness has from its project, by the path of a copy in memory.
+    """Return the context that fits the budget, from the cache if memory has not changed.
+
+    `loaded` is the text that a harness has from its project, by the path of a copy in memory.
 
     `left_out` stays empty unless it is asked for, since it can be as long as memory is large.
     """
@@ -135,10 +137,8 @@ class _ContextBuilder:
         spare = budget - tokens.estimate(_TITLE + _left_out_note(everything.size))
         for_files = spare // 6 if self._others.size or agent.indexes else 0
         for_lists = sum(self._needs_of_lists())
-        if (
-            sum(_cost("instructions", f) for f in self._instructions)
-            > spare - for_lists - for_files
-        ):
+        for_instructions = sum(_cost("instructions", file) for file in self._instructions)
+        if for_instructions > spare - for_lists - for_files:
             extra = filter(_is_extra, self._instructions)
             for_lists += _cost_of_list(_RULES, [*map(_listed_instead, extra)])
         spare -= self._add_instructions(spare - min(spare // 4, for_lists) - for_files)

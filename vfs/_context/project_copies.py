@@ -79,7 +79,7 @@ def _as_imported(mounts: MountTable, path: str) -> bytes:
 
 
 def _rows(text: str | None) -> list[str]:
-    return [row.rstrip() for row in lines.split(lines.unify(text or ""))]
+    return [row.rstrip() for row in lines.split(text or "")]
 
 
 def _joined(text: str | None) -> str:

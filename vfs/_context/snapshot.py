@@ -3,7 +3,6 @@
 It holds nothing that grows with the other files. Those are in the listings, which users share.
 """
 
-from collections.abc import Sized
 from dataclasses import dataclass, field
 from datetime import date
 from functools import reduce
@@ -76,14 +75,7 @@ class Snapshot:
     def _weigh(self) -> None:
         agent = self._kept.definition
         quoted = [*(file.entry for file in agent.instructions), *agent.indexes.values()]
-        items: tuple[Sized, ...] = (
-            quoted,
-            agent.rules,
-            agent.skills,
-            agent.subagents,
-            agent.state,
-            agent.broken,
-        )
-        size = _ITEM_BYTES * sum(map(len, items)) + sum(file.size for file in quoted)
+        items = len([*quoted, *agent.rules, *agent.skills, *agent.subagents, *agent.state])
+        size = _ITEM_BYTES * (items + len(agent.broken)) + sum(file.size for file in quoted)
         size += sum(helper.entry.size for helper in agent.subagents.values())
         _cache.put(self._key, self._kept, _SNAPSHOT_BYTES + size + self._kept.built_bytes)

@@ -50,10 +50,8 @@ def summary(start: Entry) -> str:
     """Summarise a file from its `description` and `read_if`, or else from its first heading."""
     text = text_of(start.content, is_cut=len(start.content) < start.size) or ""
     header = read_leniently(text if "\n" in text else text.replace("\r", "\n"))
-    description, condition = (
-        header.text("description") or header.text("title"),
-        header.text("read_if"),
-    )
+    description = header.text("description") or header.text("title")
+    condition = header.text("read_if")
     prose = "\n".join(row for _, row in outside_code(header.body.split("\n")))
     if not description and (heading := _HEADING.search(prose)):
         description = re.sub(r" #+$", "", (heading[1] or heading[2]).rstrip())

@@ -132,7 +132,7 @@ def _over(base: Positions, news: Positions) -> Positions:
 
 
 def _save(home: Mounted, parent: bytes, day: int, news: Positions) -> bytes:
-    """It is named after its content, so readers that keep step share one."""
+    """Save a checkpoint and return its name, a hash, so that readers in step share one."""
     packed = positions.pack(news)
     name = hashlib.sha256(parent + str(day).encode() + packed).digest()[:8]
 

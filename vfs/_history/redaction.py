@@ -138,7 +138,7 @@ def _places(session: Session, path: str) -> list[tuple[Mounted, Reach]]:
 
 
 def _under_other_names(mounts: MountTable, top: str) -> Iterator[tuple[Mounted, Reach]]:
-    """The versions that the files at or under `top` had before they came, and after they left."""
+    """Yield the versions that files at or under `top` had before they came and after they left."""
     for mount, inner in mounts.covering(top) if top != paths.ROOT else ():
         for recursive in (False, True):
             for revision in mount.store.log(mount.space, inner, recursive=recursive):

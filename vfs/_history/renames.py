@@ -24,7 +24,7 @@ class NameSpan(NamedTuple):
 
 
 def span_of(mount: Mounted, revision: Revision) -> NameSpan:
-    """`revision` is one that leaves a file."""
+    """Return the span that holds a revision, which must be one that leaves a file."""
     first = last = revision
     for other in reversed(mount.store.log(mount.space, revision.path)):
         starts_or_ends = other.action in ("create", "move", "delete")
@@ -38,7 +38,7 @@ def span_of(mount: Mounted, revision: Revision) -> NameSpan:
 
 
 def onwards(mounts: MountTable, span: NameSpan) -> Iterator[NameSpan]:
-    """This span and each later one of the same file."""
+    """Yield this span and each later one of the same file."""
     following: NameSpan | None = span
     while following is not None:
         yield following
@@ -46,7 +46,7 @@ def onwards(mounts: MountTable, span: NameSpan) -> Iterator[NameSpan]:
 
 
 def backwards(mounts: MountTable, span: NameSpan) -> Iterator[NameSpan]:
-    """Each earlier span of the same file, latest first."""
+    """Yield each earlier span of the same file, latest first."""
     earlier = _previous(mounts, span)
     while earlier is not None:
         yield earlier
@@ -89,7 +89,7 @@ def _span_before(mount: Mounted, path: str, version: int) -> NameSpan | None:
 def _elsewhere(
     mounts: MountTable, mount: Mounted, half: Revision, action: str
 ) -> Iterator[tuple[Mounted, Revision]]:
-    """What could be the other half of a move between spaces.
+    """Yield what could be the other half of a move between spaces.
 
     Neither space may name a path of the other, so the halves are matched by author and time.
     """

@@ -88,7 +88,7 @@ def _plan(session: Session, path: str, version: int, *, by_name: bool) -> Plan[N
 
 
 def state_before(mount: Mounted, revision: Revision) -> Entry | None:
-    """What was at the revision's path just before it."""
+    """Return what was at the revision's path just before it."""
     path = mount.outer(revision.path)
     earlier = mount.store.log(mount.space, revision.path, below=revision.version, limit=1)
     if not earlier and revision.action not in ("create", "move"):

@@ -45,7 +45,7 @@ def revert(session: Session, conversation: str, reason: str | None) -> Outcome[N
 
 
 def changes_by(session: Session, conversation: str) -> list[Version]:
-    """What the conversation did to files, and any undoing of it, newest first."""
+    """Return what the conversation did to files, and any undoing of it, newest first."""
     author = session.author()._replace(conversation=conversation)
     found = (
         describe(session.settings, mount, revision)

@@ -57,13 +57,13 @@ def page(
         if (key := digest(mount.path)[:8]) in places or not cursor
     }
     mounts = {digest(mount.path)[:8]: mount for mount, _ in covering}
-    is_wanted, found = _test(only or Filter()), list[Version]()
+    shown_if_wanted, found = _filtering(only or Filter()), list[Version]()
     # The next change of each log, with the newest on top.
     heap = [(-at[1].at, key, at) for key, log in logs.items() if (at := next(log, None))]
     heapq.heapify(heap)
     while heap:
         _, key, (_, revision) = heap[0]
-        if version := is_wanted(session, mounts[key], revision):
+        if version := shown_if_wanted(session, mounts[key], revision):
             if len(found) == limit:
                 break
             found.append(version)
@@ -124,7 +124,7 @@ def _placed(
         size = min(4 * size, max(_LARGEST_READ, place.skip))
 
 
-def _test(only: Filter) -> Callable[[Session, Mounted, Revision], Version | None]:
+def _filtering(only: Filter) -> Callable[[Session, Mounted, Revision], Version | None]:
     words = fold(only.words).split()
     before = only.before and clock.to_micros(only.before)
 

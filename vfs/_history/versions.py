@@ -72,7 +72,7 @@ def is_listed(mounts: MountTable, mount: Mounted, folder: str, revision: Revisio
 
 
 def _moved_within(revision: Revision, folder: str) -> bool:
-    """The half of a move that its other half already tells."""
+    """Return whether this is the old name's half of a move that stays in the folder."""
     other = revision.other_path
     return revision.action == "delete" and other is not None and paths.is_inside(other, folder)
 
@@ -80,7 +80,7 @@ def _moved_within(revision: Revision, folder: str) -> bool:
 def lineage(
     mount: Mounted, path: str, limit: int | None = None, below: int | None = None
 ) -> list[Revision]:
-    """All that happened under this name, and to the files moved here under their old names."""
+    """Return the changes under this name, and the earlier ones of the files moved here."""
     found = {r.version: r for r in mount.store.log(mount.space, path, below=below, limit=limit)}
     for arrival in [revision for revision in found.values() if revision.action == "move"]:
         for revision in ancestry(mount, arrival, limit):
@@ -90,7 +90,7 @@ def lineage(
 
 
 def ancestry(mount: Mounted, start: Revision, limit: int | None = None) -> Iterator[Revision]:
-    """The earlier versions of one file, newest first, back to its creation."""
+    """Yield the earlier versions of one file, newest first, back to its creation."""
     revision, count = start, 0
     while revision.action != "create" and (limit is None or count < limit):
         path = revision.other_path if revision.action == "move" else revision.path
@@ -136,7 +136,7 @@ def content_of(mount: Mounted, revision: Revision) -> bytes:
 
 
 def revision_at(session: Session, path: str, version: int) -> tuple[Mounted, Revision]:
-    """The change that gave the file the content it had once that commit was made."""
+    """Return the change that gave the file the content that it had at that version."""
     check_version(version)
     mount = session.mounts.find(path)
     # An agent reads the past only of what it can see now, as the file may have been hidden since.

@@ -215,7 +215,7 @@ def _left_behind(
 
 @functools.lru_cache(maxsize=4)
 def _changes(base: Mounted, theirs: Mounted, *epochs_of_both: int) -> Sequence[FileChange]:
-    """This is kept until an erasure, since every copy of a template asks for the same."""
+    """Return what changed since the base. It is cached, as a template's copies all ask for it."""
     old, new = (
         {e.path: e for e in _tree(m).scan(paths.ROOT, recursive=True)} for m in (base, theirs)
     )

@@ -52,7 +52,7 @@ def is_copy_of(mount: Mounted, source: Space) -> bool:
 
 
 def is_copy(mount: Mounted) -> bool:
-    return any(record.fields.get("is_copy") for record in _all_of(mount))
+    return copied_from(mount) is not None
 
 
 def copied_from(mount: Mounted) -> str | None:

@@ -129,7 +129,7 @@ class Folder:
             probe.unlink(missing_ok=True)
 
     def read(self, path: str, usual_kind: int = FILE) -> LocalFile:
-        """The file is of the `usual_kind` if the disk has no executable bit."""
+        """Read a file. It is of the `usual_kind` if the disk has no executable bit."""
         content, status = self._load(path)
         self.files[path] = _signature(status)
         kind = EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
@@ -138,7 +138,7 @@ class Folder:
         return LocalFile(Entry(path, kind, len(content), content=content), _if_settled(status))
 
     def peek(self, path: str) -> bytes:
-        """Unlike after `read`, a change since the scan still keeps the file from being replaced."""
+        """Read a file, but keep its signature from the scan, so that a later change is noticed."""
         return self._load(path)[0]
 
     def _load(self, path: str) -> tuple[bytes, os.stat_result]:
@@ -172,7 +172,7 @@ class Folder:
         self.files[entry.path] = _signature(os.lstat(place))
 
     def remove(self, path: str) -> None:
-        """Also remove the folders that this leaves empty."""
+        """Remove a file, and the folders that this leaves empty."""
         self._require_as_scanned(path)
         Path(self._place(path)).unlink()
         del self.files[path]

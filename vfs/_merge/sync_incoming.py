@@ -23,7 +23,7 @@ _GONE_FROM_HISTORY = (
 
 
 class Incoming:
-    """Good for one draft."""
+    """The folder's changes, worked out against one draft."""
 
     def __init__(self, draft: Draft, pair: Pair) -> None:
         self._draft, self._pair = draft, pair

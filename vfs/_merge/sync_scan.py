@@ -13,7 +13,7 @@ Changed = dict[str, Entry | None]
 
 
 def changes_in(pair: Pair) -> tuple[Changed, bool]:
-    """Also return whether the state has learnt something that is worth saving."""
+    """Return the changed files, and whether the state has learnt anything worth saving."""
     folder, state, known = pair.folder, pair.state, pair.state.files
     most = len(known) + len(state.writing) + MAX_IMPORT_FILES
     folder.scan(known, tidy=not pair.options.dry_run, stop_past=most)

@@ -109,7 +109,7 @@ class StateFile:
             raise ConflictError("Another sync of this folder is still running.") from None
 
     def load(self) -> State:
-        """One that cannot be read counts as none, and a first sync deletes nothing."""
+        """Load the state. If it is unreadable, start afresh, since a first sync deletes nothing."""
         try:
             state = State(**json.loads(self._file.read_bytes()))
             state.head = Head(*state.head)

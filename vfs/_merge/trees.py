@@ -55,7 +55,7 @@ class _ClashError(Exception):
 
 
 def merge_into(draft: Draft, changes: Sequence[FileChange], checks: CustomChecks) -> Merged:
-    """The changes name the draft's paths. It must not be a transaction's draft."""
+    """Stage the changes, which name the draft's paths. The draft must not be a transaction's."""
     draft.load_for_writing({path for c in changes for path in (c.path, c.source)})
     merger = _Merger(draft, checks)
     # Files go before their folders, and both before whatever takes their names.

@@ -37,7 +37,7 @@ def earliest_needs(store: Store) -> dict[str, Need]:
 
 
 def _pins(store: Store) -> Iterator[tuple[str, Pin, str]]:
-    """It looks at every org, since the copies of a template are in others."""
+    """Yield each pin and what needs it, in every org, as a template's copies may be in any."""
     for space in (info.space for info in store.spaces()):
         owner = f"{space.org}/{space.agent}"
         if space.scope == "agent":

@@ -40,13 +40,11 @@ class _Origin(NamedTuple):
 
     @classmethod
     def of_untouched(cls, info: SpaceInfo | None, store: str) -> "_Origin | None":
-        """The mark on a copy from that store, if no one else has written to it since."""
-        origin = cls(*json.loads(info.origin)) if info and info.origin else None
-        return (
-            origin
-            if info and origin and origin[:3] == (store, info.version, info.erasures)
-            else None
-        )
+        """Return the mark on a copy from that store, if no one else has written to it since."""
+        if not (info and info.origin):
+            return None
+        origin = cls(*json.loads(info.origin))
+        return origin if origin[:3] == (store, info.version, info.erasures) else None
 
 
 class Comparison:
@@ -114,7 +112,7 @@ def _has_diverged(
 
 
 def _is_past_of(source: Store, ours: SpaceInfo | None, theirs: SpaceInfo, is_copy: bool) -> bool:
-    """Whether the target's newest commit is one of the source's. No two have the same time."""
+    """Return whether the target's newest commit is one of the source's, going by its time."""
     if ours is None or theirs.erasures > ours.erasures or theirs.version > ours.version:
         return False
     if theirs.version == ours.version:

@@ -46,7 +46,7 @@ def written(
 
 
 def _is_mixed(revision: Revision) -> bool:
-    """Whether the version holds changes that its author did not write."""
+    """Return whether the version holds changes that its author did not write."""
     author = revision.author
     is_edited = (author.reason or "").endswith(EDITED) and author.approved_by != author.user
     return is_edited or revision.action == "redact"

@@ -82,7 +82,7 @@ def _lines_by(operator: Operator, space: Space, org: str, user: str) -> list[Rem
 
 
 def _current_lines(mount: Mounted, tree: Tree, revisions: set[Revision]) -> Iterator[RemainingLine]:
-    """The lines that these revisions wrote and, in files they changed, those of unknown origin."""
+    """Yield the lines that these revisions wrote, and any of unknown origin in their files."""
     changed = {revision.path for revision in revisions}
     everything = (entry.path for entry in tree.scan(paths.ROOT, recursive=True))
     for file in read_files(tree, everything):

@@ -23,7 +23,7 @@ class Operator(NamedTuple):
         return Author(self.actor or login_name(), "", "", "")
 
     def session(self, space: Space, at: str = paths.ROOT, *, governed: bool = False) -> Session:
-        """One whole space, with no name reserved, and under its owner's policy if `governed`."""
+        """Open one whole space with no name reserved, under its owner's policy if `governed`."""
         org, agent = space.org or "default", space.agent or "default"
         settings = Settings(
             self.store, org=org, agent=agent, actor=self.actor, named_checks=self.named_checks

@@ -104,9 +104,8 @@ def _policy(mount: Mounted) -> Iterator[_Finding]:
 def _history(store: Store, info: SpaceInfo, entries: dict[str, Entry]) -> Iterator[_Finding]:
     """Replaying the commits, which also reads every kept version, must give the current files."""
     state: _State = {}
-    yield from (_replay_export if "migration" in store.features else _replay_log)(
-        store, info, state
-    )
+    replay = _replay_export if "migration" in store.features else _replay_log
+    yield from replay(store, info, state)
     for path in sorted({*entries, *(path for path in state if path.startswith("/"))}):
         if (entry := entries.get(path)) is None:
             yield path, "History says that it exists, and it is missing."

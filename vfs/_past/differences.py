@@ -69,7 +69,7 @@ def _refuse_if_pruned(head: SpaceInfo, pin: Pin) -> None:
 
 
 def _all_new(store: Store, head: SpaceInfo | None, purged_at: int) -> Differences:
-    """Whatever the space holds now came after the pin."""
+    """Return the differences of a space that was empty at the pin, or has been purged since."""
     now = store.list(head.space, paths.ROOT, recursive=True) if head else ()
     return Differences(head, purged_at, 0, dict.fromkeys(entry.path for entry in now), {})
 

@@ -122,7 +122,7 @@ class PastStore(Store):
         return self.live.read_version(space, path, version) if is_past else None
 
     def describe(self, space: Space) -> SpaceInfo | None:
-        """It leaves out the size, so that the answer stays the same while the live space grows."""
+        """Describe the space without its size, which would change as the live space grows."""
         if space != self._space:
             return self.live.describe(space)
         known = self.differences()
@@ -151,7 +151,7 @@ class PastStore(Store):
     def save_derived(
         self, seen: SpaceInfo, rows: Sequence[Derived], drop: Collection[str] = ()
     ) -> None:
-        """It drops nothing, since the live files may need what the pinned ones do not."""
+        """Save the rows but drop none, since the live files may still need them."""
         if self.is_tag and rows:
             self.live.save_derived(seen, rows)
 

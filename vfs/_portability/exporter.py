@@ -70,9 +70,8 @@ def _already_there(folder: Path, harness: type[Writer], out: Bundle) -> list[str
 
     They may be someone's own work, so they are not deleted.
     """
-    found = [folder / name for name in (*harness.marks, MANIFEST)] + list(
-        (folder / harness.home).rglob("*")
-    )
+    found = [folder / name for name in (*harness.marks, MANIFEST)]
+    found += (folder / harness.home).rglob("*")
     names = sorted(file.relative_to(folder).as_posix() for file in found if file.is_file())
     if not (others := [name for name in names if name not in out.files]):
         return []

@@ -35,10 +35,8 @@ def read(
     if shape.is_memory:
         exports.refuse_if_private(source)
     if harnesses:
-        project, is_export = (
-            Project(harnesses, workspace_origins),
-            exports.is_export(source, shape.readers[0]),
-        )
+        project = Project(harnesses, workspace_origins)
+        is_export = exports.is_export(source, shape.readers[0])
         if layout in recognition.EXPORTED and not is_export:
             project.read_basics()
         else:

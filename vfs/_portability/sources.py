@@ -66,7 +66,7 @@ class Source:
         return None
 
     def under(self, folder: str) -> dict[str, str]:
-        """Maps each path relative to a folder to its whole name."""
+        """Return the whole name of each file in a folder, by its path within that folder."""
         start = len(folder) + 1
         return {m[start:]: m for m in self.members if m[:start].lower() == folder.lower() + "/"}
 
@@ -77,9 +77,7 @@ class Source:
         self.taken.add(name)
         return Blob(member.read(), member.executable)
 
-    def drop_oversized(
-        self,
-    ) -> dict[str, Problem]:
+    def drop_oversized(self) -> dict[str, Problem]:
         problems = {}
         for name, member in list(self.members.items()):
             try:

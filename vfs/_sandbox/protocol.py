@@ -24,7 +24,7 @@ class CommandResult(NamedTuple):
 
 
 class FolderChanges(NamedTuple):
-    """It may also name files that are as they were."""
+    """What commands did to a folder. `written` may also name files that are unchanged."""
 
     written: Collection[SandboxFile]
     deleted: Collection[str]

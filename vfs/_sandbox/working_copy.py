@@ -25,7 +25,7 @@ class _Sent(NamedTuple):
 
 
 class WorkingCopy:
-    """It is good until the settings change or something is erased. Its owner then starts anew."""
+    """What one folder was sent. It is replaced once the settings change or something is erased."""
 
     def __init__(
         self, session: AgentSession, folder: SandboxFolder, exclude: Collection[str]
@@ -102,11 +102,9 @@ class WorkingCopy:
         return path in self._sent
 
     def is_as_sent(self, entry: Entry) -> bool:
-        sent = self._sent.get(entry.path)
-        return sent is not None and (sent.digest, sent.entry.kind) == (
-            digest_of(entry.content),
-            entry.kind,
-        )
+        if (sent := self._sent.get(entry.path)) is None:
+            return False
+        return sent.entry.kind == entry.kind and sent.digest == digest_of(entry.content)
 
     def base_of(self, draft: Draft, path: str) -> Entry | None:
         """Return the file as the command found it, if it was there and can still be had."""

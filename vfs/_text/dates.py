@@ -34,11 +34,8 @@ class Period(NamedTuple):
 
 def find(text: str, today: date) -> list[Period]:
     """Return each phrase that names a day or a run of days, in order."""
-    lowered = (
-        "".join(c if len(c.lower()) > 1 else c.lower() for c in text)
-        if "İ" in text
-        else text.lower()
-    )
+    # "İ" alone becomes two characters in lower case, which would shift every position after it.
+    lowered = "İ".join(part.lower() for part in text.split("İ"))
     if not HINT.search(lowered):
         return []
     found: list[Period] = []

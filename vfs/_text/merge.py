@@ -65,10 +65,8 @@ def _merged(sides: list[bytes], label: Label | None) -> bytes | None:
     merged: list[bytes] = []
     done = 0
     for group in _overlapping(mine, other):
-        start, end = (
-            min(s.start for side in group for s in side),
-            max(s.end for side in group for s in side),
-        )
+        start = min(s.start for side in group for s in side)
+        end = max(s.end for side in group for s in side)
         left, right = (_applied(original, start, end, side) for side in group)
         if all(group) and start == end:  # one side may have made the other's addition and more
             shorter, longer = sorted((left, right), key=len)

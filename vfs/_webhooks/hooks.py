@@ -86,7 +86,7 @@ class StoredHook(NamedTuple):
         )
 
     def wants(self, event: Event) -> bool:
-        """An erasure does not say which files it reached, and after a purge, nor whose."""
+        """Apply the filters. An erasure passes those on paths, and a purge those on agents too."""
         types, agents, globs = (self.record.fields[name] for name in ("types", "agents", "paths"))
         if types and not {event.type, event.type.partition(".")[0]} & {*types}:
             return False
@@ -96,7 +96,7 @@ class StoredHook(NamedTuple):
         return is_erasure or not globs or any(_covers(g, p) for g in globs for p in event.paths)
 
     def save(self, **fields: object) -> "StoredHook":
-        """Raises `ChangedError` unless the record is still as it was read."""
+        """Change these fields, or raise `ChangedError` if the record changed since it was read."""
         record = self.record.with_fields(**fields)
 
         def plan(draft: Draft) -> None:

@@ -117,7 +117,7 @@ def _several(values: Iterable[T], name: str) -> Iterable[T]:
 
 
 def _as_url(url: object) -> str:
-    """The error does not quote it, as it may hold a password."""
+    """Check a webhook's URL. The error does not quote it, as it may hold a password."""
     with suppress(ValueError):
         if isinstance(url, str) and url.isprintable() and " " not in url:
             parts = urlsplit(url)

@@ -15,9 +15,6 @@ class ClaudeCode(Writer):
     title = "Claude Code"
     home = ".claude"
     marks = ("CLAUDE.md", ".mcp.json")
-    instructions = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
-    skills = (".claude/skills",)
-    subagents = (".claude/agents",)
     has_commands = True
     has_rules = True
     follows_imports = True

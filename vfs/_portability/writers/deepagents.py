@@ -13,10 +13,7 @@ _SERVERS = ".deepagents/.mcp.json"
 class DeepAgents(Writer):
     title = "the Deep Agents CLI"
     home = ".deepagents"
-    marks = ()
-    instructions = (".deepagents/AGENTS.md", "AGENTS.md")
-    skills = (".deepagents/skills", ".agents/skills", ".claude/skills")
-    subagents = (".deepagents/agents",)
+    instructions = ".deepagents/AGENTS.md"
 
     def write_servers(self, agent: ExportedAgent) -> None:
         entries = {}
@@ -44,7 +41,7 @@ class DeepAgents(Writer):
             self.out.add(_SERVERS, as_json({"mcpServers": entries}))
 
     def subagent_path(self, name: str) -> str:
-        return f"{self.subagents[0]}/{name}/AGENTS.md"
+        return f"{self.home}/agents/{name}/AGENTS.md"
 
     def subagent_fields(self, name: str, subagent: SubagentFiles) -> dict[str, Any] | None:
         if subagent.tools is not None or subagent.parsed.tools is not None:

@@ -30,9 +30,6 @@ class OpenCode(Writer):
     title = "OpenCode"
     home = ".opencode"
     marks = (_CONFIG, "opencode.jsonc")
-    instructions = ("AGENTS.md",)
-    skills = (".opencode/skills", ".opencode/skill", ".agents/skills", ".claude/skills")
-    subagents = (".opencode/agents", ".opencode/agent")
     has_commands = True
 
     def __init__(self, out: Bundle) -> None:

@@ -22,11 +22,9 @@ _SETTINGS = re.compile(
 
 class Writer(ABC):
     title: ClassVar[str]
-    home: ClassVar[str]  # its folder in a project
-    marks: ClassVar[tuple[str, ...]]  # other files that show a project to be its
-    instructions: ClassVar[tuple[str, ...]]  # it is exported to the first
-    skills: ClassVar[tuple[str, ...]]
-    subagents: ClassVar[tuple[str, ...]]
+    home: ClassVar[str]  # its folder in a project, which holds skills/ and agents/
+    marks: ClassVar[tuple[str, ...]] = ()  # other files that show a project to be its
+    instructions: ClassVar[str] = "AGENTS.md"
     has_commands: ClassVar[bool] = False  # in the folder commands of its home
     has_rules: ClassVar[bool] = False  # in the folder rules of its home
     follows_imports: ClassVar[bool] = False
@@ -39,7 +37,7 @@ class Writer(ABC):
         moved = self._write_all_instructions(agent)
         for name, files in agent.skills.items():
             for path, blob in files.items():
-                self.out.add(f"{self.skills[0]}/{name}/{path}", blob)
+                self.out.add(f"{self.home}/skills/{name}/{path}", blob)
         self.write_servers(agent)
         self._write_commands()
         others = {name: blob for name, blob in agent.others.items() if f"/{name}" not in moved}
@@ -71,7 +69,7 @@ class Writer(ABC):
         return moved
 
     def write_instructions(self, blob: Blob) -> None:
-        self.out.add(self.instructions[0], blob)
+        self.out.add(self.instructions, blob)
 
     @abstractmethod
     def write_servers(self, agent: ExportedAgent) -> None: ...
@@ -81,7 +79,7 @@ class Writer(ABC):
         """Return a subagent's fields beyond name and description, or `None` to keep its file."""
 
     def subagent_path(self, name: str) -> str:
-        return f"{self.subagents[0]}/{name}.md"
+        return f"{self.home}/agents/{name}.md"
 
     def remember(self, section: str, name: str, details: dict[str, Any]) -> None:
         if details:
@@ -91,7 +89,8 @@ class Writer(ABC):
         """Export /remember and /compact-memory. Each harness has a /compact of its own."""
         for name, purpose in commands.PURPOSES.items() if self.has_commands else ():
             text = commands.texts()[f"{name}.md"].replace("$path", "$ARGUMENTS")
-            text += f"\nMemory is AGENTS.md, the skills in {self.skills[0]}, and the notes there.\n"
+            skills = f"{self.home}/skills"
+            text += f"\nMemory is AGENTS.md, the skills in {skills}, and the notes there.\n"
             path = f"{self.home}/commands/{name.replace('compact', 'compact-memory')}.md"
             self.out.add(path, Blob(compose({"description": purpose}, text)))
 
