@@ -3,6 +3,7 @@
 SQLAlchemy's pools can only forget connections after a fork. That is too late for SQLite, whose
 child would believe that it holds the parent's file locks.
 
+Threads that must wait are served in the order that they came, so that under load none starves.
 A server admits few clients, so a process keeps few idle connections to servers, and not for long.
 """
 
@@ -10,6 +11,7 @@ import os
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -42,8 +44,8 @@ class Pool:
 
     def _reset(self) -> None:
         self._lock = threading.RLock()
-        self._changed = threading.Condition(self._lock)
-        self._waiting = 0
+        self._drained = threading.Condition(self._lock)
+        self._waiting: deque[threading.Event] = deque()
         self._busy = 0
         self._paused = False
 
@@ -53,13 +55,8 @@ class Pool:
             self._close_idle(time.monotonic() - _IDLE_SECONDS)
             if not self._idle:
                 _close_spare()
+        self._take_place()
         with self._lock:
-            if not (self._has_room() or self._wait_for(self._has_room)):
-                raise StoreUnavailableError(
-                    f"All {self._size} connections stayed busy for {self._timeout:g} s. "
-                    "Raise pool_size or timeout."
-                )
-            self._busy += 1
             connection = self._idle.pop().connection if self._idle else None
         try:
             if connection is not None and not connection.is_current():
@@ -92,34 +89,53 @@ class Pool:
             while self._idle and self._idle[0].since <= since:
                 _close(self._idle.pop(0).connection)
 
+    def _take_place(self) -> None:
+        with self._lock:
+            if self._has_room():  # and so nobody is waiting
+                self._busy += 1
+                return
+            self._waiting.append(admitted := threading.Event())
+        try:
+            if not admitted.wait(self._timeout):
+                raise StoreUnavailableError(
+                    f"All {self._size} connections stayed busy for {self._timeout:g} s. "
+                    "Raise pool_size or timeout."
+                )
+        except BaseException:
+            with self._lock:
+                if admitted.is_set():
+                    self._release(None)
+                else:
+                    self._waiting.remove(admitted)
+            raise
+
     def _has_room(self) -> bool:
         return self._busy < self._size and not self._paused
+
+    def _admit(self) -> None:
+        while self._waiting and self._has_room():
+            self._busy += 1
+            self._waiting.popleft().set()
 
     def _release(self, connection: RawConnection | None) -> None:
         with self._lock:
             self._busy -= 1
             if connection is not None:
                 self._idle.append(_Idle(connection, time.monotonic()))
-            if self._waiting:
-                self._changed.notify_all()
-
-    def _wait_for(self, condition: Callable[[], bool]) -> bool:
-        self._waiting += 1
-        try:
-            return self._changed.wait_for(condition, self._timeout)
-        finally:
-            self._waiting -= 1
+            if self._paused:
+                self._drained.notify_all()
+            self._admit()
 
     def _pause(self) -> None:
         with self._lock:
             self._paused = True
-            self._wait_for(lambda: self._busy == 0)
+            self._drained.wait_for(lambda: self._busy == 0, self._timeout)
             _close_all(self._idle)
 
     def _resume(self) -> None:
         with self._lock:
             self._paused = False
-            self._changed.notify_all()
+            self._admit()
 
 
 def _close(connection: RawConnection) -> None:

@@ -172,7 +172,7 @@ class SqlStore(Store):
         limit: int | None = None,
         holding: bytes = b"",
     ) -> Sequence[Entry]:
-        if self._is_derived:
+        if self._is_subclassed:
             return super().find(space, folder, texts, span, limit=limit, holding=holding)
         steps = self._questions.find(space, folder, texts, span, limit, holding)
         return selects.answer(self._database, steps)
@@ -183,12 +183,12 @@ class SqlStore(Store):
         return selects.answer(self._database, self._questions.candidates(space, folder, needles))
 
     def ask(self, questions: Sequence[Question]) -> Sequence[Any]:
-        if self._is_derived or not self._database.dialect.is_server:
+        if self._is_subclassed or not self._database.dialect.is_server:
             return super().ask(questions)
         return selects.answer_all(self._database, [q.put_to(self._questions) for q in questions])
 
     @property
-    def _is_derived(self) -> bool:
+    def _is_subclassed(self) -> bool:
         """A subclass may have overridden the reading methods, which must then not be bypassed."""
         return type(self) is not SqlStore
 
