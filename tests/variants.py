@@ -32,6 +32,7 @@ _LONG = re.compile(
     | passes_axe_and_fits_the_screen\[light
     | follow_a_tightened_rule\[s3
     | test_both_write_and_each_reads_the_other\[s3-old
+    | test_the_programs_of_the_first_manual
     | test_all_of_each_limit_is_taken""",
     re.VERBOSE,
 )

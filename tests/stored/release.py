@@ -64,6 +64,11 @@ class Release:
         """Return the text of a file in its repository."""
         return _git("show", f"{COMMIT}:{path}")
 
+    def pages(self):
+        """Return the paths of its manual's pages."""
+        listed = _git("ls-tree", "--name-only", COMMIT, "README.md", "docs/").splitlines()
+        return [path for path in listed if path.endswith(".md")]
+
     def start(self):
         return Process(self._site)
 
