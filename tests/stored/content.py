@@ -1,4 +1,4 @@
-"""What goes into a stored sample, and what users can see of one."""
+"""What goes into a sample of any format, and what users can see of it. The first release runs it."""
 
 import hashlib
 import json
@@ -107,14 +107,14 @@ def observe(url):
     admin = vfs.admin(url)
     seen = {
         "spaces": [[*info.space, info.version, info.size] for info in admin.spaces()],
-        "tokens": _fields(admin.tokens.list(), "id name role org agent user created_at"),
+        "tokens": fields(admin.tokens.list(), "id name role org agent user created_at"),
         "proposals": sorted(
             admin.sql(
                 "SELECT id, path, status, actor, reason, conversation, decided_by, verdict "
                 "FROM vfs_proposals"
             ).rows
         ),
-        "reads": sorted(admin.sql("SELECT org, scope, path, reads FROM vfs_reads").rows),
+        "reads": sorted(admin.sql("SELECT org, scope, path, r.reads FROM vfs_reads r").rows),
         "acme": _observe_workspace(workspace(url)),
         "other": _observe_workspace(workspace(url, org="other")),
     }
@@ -130,24 +130,24 @@ def _observe_workspace(ws):
             for path, info in fs.find("/", withdirs=True, detail=True).items()
             if info.get("version")
         },
-        "contents": {path: _hash(content) for path, content in fs.cat(fs.find("/")).items()},
-        "history": _fields(history, "path version action actor reason conversation approved_by at"),
-        "versions": [_hash(fs.cat_file(v.path, version=v.version)) for v in written],
-        "pending": _fields(ws.review.pending(), "id paths reason conversation user at"),
-        "state": _fields(ws.cards.state(), "key value since"),
+        "contents": {path: short_hash(content) for path, content in fs.cat(fs.find("/")).items()},
+        "history": fields(history, "path version action actor reason conversation approved_by at"),
+        "versions": [short_hash(fs.cat_file(v.path, version=v.version)) for v in written],
+        "pending": fields(ws.review.pending(), "id paths reason conversation user at"),
+        "state": fields(ws.cards.state(), "key value since"),
         "conversations": {
             each.id: [
-                _fields(ws.conversations.messages(each.id), "role text name at id"),
-                _fields(ws.conversations.seen(each.id), "path version how"),
+                fields(ws.conversations.messages(each.id), "role text name at id"),
+                fields(ws.conversations.seen(each.id), "path version how"),
             ]
             for each in conversations
         },
     }
 
 
-def _fields(items, names):
+def fields(items, names):
     return [[getattr(item, name) for name in names.split()] for item in items]
 
 
-def _hash(content):
+def short_hash(content):
     return hashlib.sha256(content).hexdigest()[:12]

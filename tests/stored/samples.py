@@ -1,6 +1,8 @@
 """A store's raw data in a zip file, and back. Neither way goes through vfs."""
 
 import json
+import os
+import re
 import secrets
 import sqlite3
 import subprocess
@@ -12,7 +14,8 @@ from tests.services import find_program
 
 FOLDER = Path(__file__).parent
 SCHEMA = "memory"
-FROZEN_FORMATS = [1]
+#: The stores that have a sample of each format.
+FROZEN_FORMATS = {1: ["sqlite", "postgres", "s3"], 2: ["sqlite", "postgres", "mysql", "s3"]}
 
 
 def path_of(format, kind):
@@ -73,6 +76,30 @@ class InPostgres:
         lines = subprocess.check_output(command).split(b"\n")
         # A random key, which only recent clients know.
         return b"\n".join(x for x in lines if not x.startswith((b"\\restrict", b"\\unrestrict")))
+
+
+class InMySql:
+    def __init__(self, server):
+        self._server, self.url = server, server.new_database()
+        self._database = self.url.rpartition("/")[2].partition("?")[0]
+
+    def dump(self):
+        return {"memory.sql": self._dump("--hex-blob")}
+
+    def restore(self, members):
+        done = self._server.client(members["memory.sql"].decode(), database=self._database)
+        assert done.returncode == 0, done.stderr
+
+    def layout(self):
+        """A restored column names the character set that its collation only implied."""
+        text = self._dump("--no-data").decode()
+        return re.sub(r"AUTO_INCREMENT=\d+|CHARACTER SET \w+(?= COLLATE)", "", text).split()
+
+    def _dump(self, option):
+        server = self._server
+        command = [Path(server.find_client()).with_name("mysqldump"), "--no-defaults", "-uadmin"]
+        command += ["-h127.0.0.1", f"-P{server.port}", "--skip-comments", option, self._database]
+        return subprocess.check_output(command, env={**os.environ, "MYSQL_PWD": server.password})
 
 
 class InBucket:

@@ -3,7 +3,7 @@
 import pytest
 
 import vfs
-from tests.stored import content, samples
+from tests.stored import content, content_2, samples
 from vfs._search.segments import PREFIX
 from vfs.agent_tools import Toolkit
 from vfs.agent_tools.reflection import consolidate
@@ -18,6 +18,8 @@ def new_place(request, tmp_path):
             made.append(samples.InSqlite(tmp_path))
         elif kind == "postgres":
             made.append(samples.InPostgres(request.getfixturevalue("postgres")))
+        elif kind == "mysql":
+            made.append(samples.InMySql(request.getfixturevalue("mysql")))
         else:
             request.getfixturevalue("s3_url")  # for its keys
             made.append(samples.InBucket(request.getfixturevalue("minio")))
@@ -28,9 +30,11 @@ def new_place(request, tmp_path):
         vfs.admin(place.url).store.close()
 
 
-@pytest.mark.parametrize("format", samples.FROZEN_FORMATS)
-@pytest.mark.parametrize("kind", ["sqlite", "postgres", "s3"])
-def test_a_sample_opens_whole(new_place, kind, format):
+@pytest.mark.parametrize(
+    ("kind", "format"),
+    [(kind, format) for format, kinds in samples.FROZEN_FORMATS.items() for kind in kinds],
+)
+def test_a_sample_opens_whole(new_place, kind, format, tmp_path):
     members, notes = samples.load(samples.path_of(format, kind))
     (place := new_place(kind)).restore(members)
     url, admin = place.url, vfs.admin(place.url)
@@ -39,6 +43,9 @@ def test_a_sample_opens_whole(new_place, kind, format):
     assert admin.tokens.find(notes["token"]).name == "kim"
     admin.migrate(copy := new_place("sqlite").url)
     assert content.observe(copy) == notes["seen"]
+    if format >= 2:
+        assert content_2.observe(url) == content_2.observe(copy) == notes["seen_2"]
+        content_2.check(url, notes, tmp_path)
 
     with content.workspace(url, embedder=content.embed) as ws:
         check_what_was_put_in(ws)
