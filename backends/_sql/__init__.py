@@ -1,1 +1,1 @@
-"""One store for SQLite and Postgres. Only `sqlite` and `postgres` know which is in use."""
+"""One store for SQLite, Postgres and MySQL. What differs between them is in a `Dialect`."""

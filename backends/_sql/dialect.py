@@ -74,9 +74,8 @@ class Dialect(ABC):
     begin: tuple[str, ...]  # starts a transaction that will write
     commit = "COMMIT"
     rollback = "ROLLBACK"
-    set_timeouts: tuple[
-        str, ...
-    ] = ()  # expressions that set its waits and durability, when selected
+    #: Expressions that set the transaction's waits and durability, when they are selected.
+    set_timeouts: tuple[str, ...] = ()
     read_only: tuple[str, ...]  # starts one that cannot
     #: `None` closes the connection instead, since the query may have changed its session.
     after_read_only: tuple[str, ...] | None = ("ROLLBACK",)

@@ -6,7 +6,8 @@ import click
 
 import vfs
 from vfs._entrances.basics import compile_glob
-from vfs._entrances.operations import DECIDED, keys
+from vfs._entrances.files import records
+from vfs._entrances.operations import DECIDED
 from vfs.console._cli import near_misses
 from vfs.console._cli.options import Globals, covers_all
 from vfs.console._cli.output import one_line, show
@@ -78,7 +79,7 @@ def _starting_with(given: Globals, prefix: str) -> list[vfs.Proposal]:
     """Return the waiting proposals with this prefix, or if there are none, the decided ones."""
     if found := [proposal for proposal in pending(given) if proposal.id.startswith(prefix)]:
         return found
-    listed = (key for mount in given.ws._session.mounts for key in keys(mount, DECIDED))
+    listed = (key for mount in given.ws._session.mounts for key in records.keys(mount, DECIDED))
     for proposal_id in sorted({key.rpartition("-")[2] for key in listed}):
         if proposal_id.startswith(prefix):
             with suppress(NotFoundError):  # it is another user's

@@ -320,6 +320,12 @@ def test_an_orgs_mount_that_would_break_an_agent_is_refused(admin):
         admin.set_policy("acme", None, {"mounts": {"/b": {"space": "t"}}})
 
 
+@pytest.mark.parametrize("scope", ["feed", "tags", "tokens"])
+def test_no_other_setting_can_be_mounted(scope):
+    with pytest.raises(ConfigurationError, match=f"The {scope} cannot be mounted"):
+        Mount(vfs.Space(scope, "acme"))
+
+
 def test_no_workspace_can_reach_a_policy(admin):
     admin.set_policy("acme", None, POLICY)
     with pytest.raises(ConfigurationError, match="cannot be mounted"):

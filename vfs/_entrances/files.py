@@ -1,6 +1,6 @@
 """A workspace's files: its sessions, drafts and trees, and the rules over them."""
 
-from vfs._files import editor_saves, epochs, explanation, glob_grep, listings, texts
+from vfs._files import editor_saves, epochs, explanation, glob_grep, listings, records, texts
 from vfs._files.batches import Outcome
 from vfs._files.draft import Draft, already_exists, visible
 from vfs._files.editor_saves import (
@@ -55,6 +55,7 @@ __all__ = [
     "not_found",
     "put_merged",
     "read_files",
+    "records",
     "refuse_if_redacted_since",
     "texts",
     "visible",

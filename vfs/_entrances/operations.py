@@ -27,7 +27,7 @@ from vfs._review.outline import outline
 from vfs._review.replacement import how_to_overwrite
 from vfs._review.review import without_replaced
 from vfs._review.reviewer_edits import approve_edited, approve_overwriting, starting_points
-from vfs._review.storage import DECIDED, Status, keys
+from vfs._review.storage import DECIDED, Status
 from vfs._tenants import App, Tenants, altered
 from vfs.store._proposal_keys import position
 
@@ -67,7 +67,6 @@ __all__ = [
     "document",
     "how_to_overwrite",
     "id_of",
-    "keys",
     "label",
     "latest",
     "leaks",

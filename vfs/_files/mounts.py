@@ -12,6 +12,8 @@ from vfs.store import Space, Store
 
 MountAccess = Literal["allow", "review", "readonly"]
 
+#: The scopes of the spaces that say how memory is used, and that no workspace may mount.
+_SETTINGS_SCOPES = ("feed", "policy", "tags", "tokens")
 _WHY_ABSENT = {
     "/user": "this workspace has no user, or an argument or the policy drops that mount",
     "/scratch": "it exists only inside an agent's conversation",
@@ -34,7 +36,7 @@ class Mount:
     def __post_init__(self) -> None:
         if not isinstance(self.space, Space | str):
             raise ConfigurationError(f"A mount's space is a Space or a name, not {self.space!r}.")
-        if isinstance(self.space, Space) and self.space.scope in ("policy", "tags"):
+        if isinstance(self.space, Space) and self.space.scope in _SETTINGS_SCOPES:
             raise ConfigurationError(f"The {self.space.scope} cannot be mounted.")
         if self.access not in ("allow", "review", "readonly"):
             raise ConfigurationError(
@@ -42,12 +44,8 @@ class Mount:
             )
 
 
-#: The scopes of the spaces that say how memory is used, and that no workspace may mount.
-SETTINGS_SCOPES = ("feed", "policy", "tags", "tokens")
-
-
 def holds_memory(space: Space) -> bool:
-    return space.scope not in ("scratch", "conversations", *SETTINGS_SCOPES)
+    return space.scope not in ("scratch", "conversations", *_SETTINGS_SCOPES)
 
 
 class Mounted(NamedTuple):

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 from vfs._base import forks, paths
 from vfs._files.batches import Batch
 from vfs._files.draft import Draft
+from vfs._files.heads import continues
 from vfs._files.mounts import Mounted
 from vfs._policy import storage as policy_storage
 from vfs.errors import CommitOutcomeUnknownError, LimitError
@@ -164,9 +165,7 @@ def _has_only_grown(store: Store, then: SpaceInfo, now: SpaceInfo) -> bool:
         return False
     if now._replace(version=then.version, at=then.at, size=then.size) != then:
         return False  # Its history was redacted, pruned or restored.
-    # A space that was purged and written again has the old numbers on later commits.
-    newest = store.log(now.space, paths.ROOT, recursive=True, below=then.version + 1, limit=1)
-    return bool(newest) and newest[0].at <= then.at
+    return continues(Mounted(paths.ROOT, store, now.space, "readonly"), then, now) is True
 
 
 def _refusal(total: int, limit: int) -> LimitError:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from vfs._base import paths
+from vfs._files import records
 from vfs._files.mounts import Mounted, MountTable
 from vfs._files.trees import MountedTree, in_batches, read_files
 from vfs._operations.spaces import Progress, one_by_one, whole
@@ -85,7 +86,7 @@ def _tree(mount: Mounted, entries: dict[str, Entry]) -> Iterator[_Finding]:
 
 
 def _proposals(mount: Mounted) -> Iterator[_Finding]:
-    for key in (*storage.keys(mount, storage.PENDING), *storage.keys(mount, storage.DECIDED)):
+    for key in (*records.keys(mount, storage.PENDING), *records.keys(mount, storage.DECIDED)):
         for entry in mount.store.read(mount.space, [key]):
             try:
                 storage.decode(entry)

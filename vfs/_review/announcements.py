@@ -1,9 +1,8 @@
 """Telling the application of a new proposal."""
 
-import inspect
 import logging
 
-from vfs._base.threads import wait_for
+from vfs._base.threads import finished
 from vfs._files.mounts import Mounted
 from vfs._files.session import Session
 from vfs._files.settings import Settings
@@ -20,7 +19,6 @@ def announce(settings: Settings, mount: Mounted, stored: StoredProposal) -> None
     proposal = Proposal(Session(settings), mount, stored)
     end_operation()
     try:
-        if inspect.isawaitable(result := settings.on_proposal(proposal)):
-            wait_for(result)
+        finished(settings.on_proposal(proposal))
     except Exception:
         _log.exception("on_proposal failed, so proposal %s still waits", proposal.id)

@@ -28,7 +28,7 @@ class _Proposal:
 
         def unchanged() -> Entry:
             if [entry.version for entry in found()] != [self.record.version]:
-                raise _changed()
+                raise proposals_changed()
             return found()[0]
 
         return unchanged
@@ -89,7 +89,7 @@ class PendingTree(Tree):
     def proposals(self, mount: Mounted) -> list[StoredProposal]:
         """Return those that a draft builds on, oldest first. Their content may be cut short."""
         if self._is_inconsistent:
-            raise _changed()
+            raise proposals_changed()
         self._take_in(self._ask([mount]))
         return [proposal.record for proposal in self._proposals[mount.path]]
 
@@ -164,7 +164,7 @@ class PendingTree(Tree):
             file.is_checked = True
 
 
-def _changed() -> RaceError:
+def proposals_changed() -> RaceError:
     return RaceError("This conversation's proposals changed in the meantime.")
 
 

@@ -221,12 +221,8 @@ def offsets(proposal: StoredProposal) -> Iterator[int]:
         offset += edit.new.size if edit.new else 0
 
 
-def keys(mount: Mounted, folder: str, containing: str = "") -> list[str]:
-    return records.keys(mount, folder, containing)
-
-
 def load(mount: Mounted, folder: str, containing: str = "") -> Iterator[StoredProposal]:
-    return map(_from_record, records.load(mount, keys(mount, folder, containing)))
+    return map(_from_record, records.load(mount, records.keys(mount, folder, containing)))
 
 
 def with_keys(mount: Mounted, wanted: Iterable[str]) -> Iterator[StoredProposal]:

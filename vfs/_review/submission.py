@@ -8,13 +8,14 @@ from vfs._base import clock, paths
 from vfs._base.limits import MAX_REASON_CHARS, check_quota
 from vfs._files import org_quota, records
 from vfs._files.batches import Batch, Outcome
-from vfs._files.draft import Draft, RaceError, is_same
+from vfs._files.draft import Draft, is_same
 from vfs._files.mounts import Mounted
 from vfs._review import storage
-from vfs._review.pending_tree import PendingTree
+from vfs._review.pending_tree import PendingTree, proposals_changed
 from vfs._review.storage import DECIDED, PENDING, Edit, StoredProposal
 from vfs.errors import AccessDeniedError, LimitError
 from vfs.store import Entry, Store
+from vfs.store._proposal_keys import id_in
 from vfs.store._requests import Later, later
 
 T = TypeVar("T")
@@ -92,7 +93,7 @@ def propose(
     def take_turn() -> None:
         records.put(draft, mount, turn())
         if {entry.path for entry in listed()} != {record.key for record in own}:
-            raise RaceError("This conversation's proposals changed in the meantime.")
+            raise proposals_changed()
 
     record = twin = None
     if edits:
@@ -244,8 +245,8 @@ def _keep_to_pending_limit(
     if (limits := draft.limits).pending_proposals is None:
         return
     records.put(draft, mount, _ask_for_turn(mount, "quota")())
-    staying = set(storage.keys(mount, PENDING)) - {record.key for record in replaced}
-    waiting = {key.rpartition("-")[2] for key in staying}
+    staying = set(records.keys(mount, PENDING)) - {record.key for record in replaced}
+    waiting = set(map(id_in, staying))
     if len(waiting) >= limits.pending_proposals:
         raise LimitError(
             f"{mount.path} has its limit of {limits.pending_proposals} proposals waiting. "
