@@ -11,8 +11,8 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from vfs import Proposal, Token
-from vfs._entrances.basics import MAX_ID_BYTES, clock, in_worker, paths
+from vfs import Proposal, Space, Token
+from vfs._entrances.basics import MAX_ID_BYTES, clock, in_worker
 from vfs.agent_tools._binding import Binding
 from vfs.agent_tools._mcp import handlers
 from vfs.agent_tools._toolkit import Toolkit
@@ -44,8 +44,9 @@ def build(binding: Binding, token_store: object) -> Starlette:
 
 
 def _is_private(proposal: Proposal) -> bool:
-    """Return whether only its user will see the change. A token's holder may approve only those."""
-    return all(paths.is_inside(path, "/user") for path in proposal.paths)
+    """Return whether it changes its user's own space. A token's holder may approve only those."""
+    user = proposal.user
+    return user is not None and proposal._mount.space == Space.of_user(proposal.org, user)
 
 
 class _RequireToken:
@@ -66,7 +67,7 @@ class _RequireToken:
         if token is None or scheme.lower() != "bearer":
             return _refusal(401, "Send a bearer token. Make one with: vfs token create NAME")
         if token.role != "agent":
-            return _refusal(403, "This token is for the web console, not for an agent.")
+            return _refusal(403, "This token is for a person. Use one with the role agent.")
         scope.update({_TOKEN: token, "user": _owner(token)})
         scope[_IS_ADMITTED] = lambda: self._find(secret.strip()) is not None
         return self._app

@@ -22,6 +22,7 @@ each_protocol = pytest.mark.parametrize("mode", ["auto", "legacy"])
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     store = str(tmp_path_factory.mktemp("mcp") / "memory.db")
+    vfs.admin(store).store.raise_format(2)  # or the server could miss a first policy for a second
     command = [*VFS, "--store", store, "mcp", "--http", "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -166,6 +167,23 @@ async def test_the_token_fixes_the_identity_and_approves_nothing_shared(dana, se
             await client.call_tool("append", shared, request_state=proposal.id, input_responses=yes)
     assert (proposal.user, proposal.conversation, asked) == ("lee", "c", [])
     assert dana.fs.cat("/AGENTS.md") == b"Use miles.\n"
+
+
+@pytest.mark.asyncio
+@pytest.mark.parametrize(
+    ("mounts", "path", "status"),
+    [
+        ({"/user/team": {"space": "hiring"}}, "/user/team/a.md", "pending"),
+        ({"/user": {"space": "hiring"}}, "/user/a.md", "pending"),
+        ({"/user": None, "/me": {"space": "user"}}, "/me/a.md", "approved"),
+    ],
+)
+async def test_a_token_approves_by_space_and_not_by_path(dana, served, mounts, path, status):
+    admin, yes = vfs.admin(dana.store), answering([], "accept", approve=True)
+    admin.set_policy(dana.org, dana.agent, {"mounts": mounts})
+    async with over_http(served[1], token_for(dana, "lee"), elicitation_callback=yes) as client:
+        result = await client.call_tool("write", {"path": path, "content": "Be brief."})
+    assert admin.proposal(result.meta["proposal_ids"][0]).status == status
 
 
 def test_http_needs_a_live_agent_token_and_keeps_sessions_apart(dana, served):
