@@ -1,5 +1,6 @@
 """Opening a bucket, and bringing its replica up to date before each question."""
 
+import math
 import os
 import threading
 import time
@@ -67,7 +68,9 @@ class ReplicatedStore(Store):
         try:
             self._timeout = float(options.get("timeout", 30))
         except ValueError:
-            raise ConfigurationError("timeout in the URL must be a number of seconds.") from None
+            self._timeout = math.nan
+        if not 0 < self._timeout < math.inf:
+            raise ConfigurationError("timeout in the URL must be a number of seconds above 0.")
         self._name, self._options, self._client = parts.netloc, options, client
         self._prefix = "".join(f"{s}/" for s in unquote(parts.path).split("/") if s)
         query = f"?{urlencode(options, safe=':/')}" if options else ""

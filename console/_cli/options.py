@@ -32,7 +32,7 @@ _NEED_A_STORE = {"status", "verify", "webhook run"}
 _CREATE_NOTHING = {
     *"ls tree cat glob grep search reindex get mv rm log diff blame restore revert redact".split(),
     *"review check export context conversations audit why confirm compact consolidate".split(),
-    *"erase spaces clone purge gc sql".split(),
+    *"erase spaces clone purge gc sql export-user".split(),
     *(f"policy {name}" for name in ("get", "explain", "log", "remove")),
     *("merge", "tag set", "tag delete", "tag log"),
     "token list",

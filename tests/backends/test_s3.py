@@ -171,6 +171,8 @@ def test_clear_errors(minio, s3_url, monkeypatch):
     assert len(minio.objects(s3_url)) == 1
     refused(minio.url("p", "no-such-bucket"), errors.StoreError, "Create the bucket")
     refused(s3_url + "&acl=x", errors.ConfigurationError, "endpoint_url")
+    for seconds in ("soon", "0", "-1", "nan", "inf"):
+        refused(f"{s3_url}&timeout={seconds}", errors.ConfigurationError, "above 0")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         refused(

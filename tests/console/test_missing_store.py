@@ -9,6 +9,7 @@ READING = [
     "review list", "token list", "spaces", "gc",
 ]  # fmt: skip
 FAILING = ["status", "verify", "cat /a", "grep kiwi", "search kiwi", "blame /a", "rm /a"]
+FAILING += ["export-user dana out"]
 
 
 def test_reading_creates_nothing(cli, any_url):
