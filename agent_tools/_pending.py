@@ -31,11 +31,15 @@ def pending_ids(text: str) -> list[str]:
     return list(filter(None, map(pending_id, announcements)))
 
 
+def proposal_ids(result: ToolResult) -> list[str]:
+    if result.proposal_id is None:
+        return []
+    return list(dict.fromkeys([result.proposal_id, *pending_ids(result.text)]))
+
+
 def as_data(result: ToolResult) -> dict[str, list[str]] | None:
     """Return what a tool's message carries for the application, if the call made proposals."""
-    if result.proposal_id is None:
-        return None
-    return {"proposal_ids": list(dict.fromkeys([result.proposal_id, *pending_ids(result.text)]))}
+    return {"proposal_ids": ids} if (ids := proposal_ids(result)) else None
 
 
 def with_verdict(text: str, proposal_id: str, verdict: str) -> str:

@@ -51,16 +51,10 @@ def with_verdicts(result: ToolResult, decided: Sequence[Proposal]) -> ToolResult
 
 def with_precedents(view: AgentView, result: ToolResult) -> ToolResult:
     """If a result made proposals, add what else is waiting or was rejected for their files."""
-    for proposal in map(view.just_proposed, proposal_ids(result) if result.paths else ()):
+    for proposal in map(view.just_proposed, _pending.proposal_ids(result) if result.paths else ()):
         if proposal is not None and proposal.status == "pending":
             result = with_notices(result, _precedent_notes(view, proposal))
     return result
-
-
-def proposal_ids(result: ToolResult) -> list[str]:
-    if result.proposal_id is None:
-        return []
-    return list(dict.fromkeys([result.proposal_id, *_pending.pending_ids(result.text)]))
 
 
 def _precedent_notes(view: AgentView, proposal: Proposal) -> list[str]:

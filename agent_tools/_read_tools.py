@@ -173,9 +173,7 @@ def _numbered(file: Entry, decoded: str, window: _Window) -> ToolResult:
     if not rows:
         return ToolResult(True, notice("The file is empty."), [file.path])
     is_short = len(rows) <= min(window.limit, _FEW_LINES) and len(decoded) <= _RESUMED_CHARS
-    if (
-        is_short and window.offset == window.column == 1
-    ):  # as most are, and then one step numbers them all
+    if is_short and window.offset == window.column == 1:  # Most are, and one step numbers them.
         text = _margins(len(rows)) % tuple(rows)
     else:
         text = "\n".join(_numbered_page(file.path, rows, window))

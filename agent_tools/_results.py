@@ -1,7 +1,7 @@
 """What a tool returns, and how a long answer is cut into pages."""
 
 import base64
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TypeVar
@@ -65,11 +65,15 @@ def skipped_notes(skipped: Mapping[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for path, reason in sorted(skipped.items()):
         by_reason.setdefault(reason, []).append(lines.clip(path, _NAME_CHARS))
-    notes = []
-    for reason, names in by_reason.items():
-        more = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
-        notes.append(f"Not fully searched, as {reason}: {', '.join(names[:_MOST_NAMES])}{more}.")
-    return notes
+    return [
+        f"Not fully searched, as {reason}: {listed(names, _MOST_NAMES)}."
+        for reason, names in by_reason.items()
+    ]
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """Join the first `most` names, and say how many more there are."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def plural(count: int, noun: str) -> str:

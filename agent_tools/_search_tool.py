@@ -31,13 +31,8 @@ def search(
     result = with_notices(result, skipped_notes(hits.skipped))
     if not (proposed := paths_proposed()):
         return result
-    return with_notices(
-        result,
-        [
-            f"Search shows only approved text, "
-            f"without your changes to {', '.join(sorted(proposed))}."
-        ],
-    )
+    note = f"without your changes to {', '.join(sorted(proposed))}"
+    return with_notices(result, [f"Search shows only approved text, {note}."])
 
 
 def worded(hit: Hit) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from vfs._entrances.agent import AgentView, Intake, Sandbox
 from vfs._entrances.text import reveal, searchable_text
-from vfs.agent_tools._results import ToolResult, notice
+from vfs.agent_tools._results import ToolResult, listed, notice
 from vfs.agent_tools._tool import Tool
 from vfs.agent_tools._write_tools import Reason
 from vfs.errors import InvalidInputError
@@ -39,7 +39,7 @@ def run(sandbox: Sandbox, view: AgentView, command: str, reason: str | None) -> 
     ending = (
         "The command was stopped." if result.exit_code is None else f"Exit code {result.exit_code}."
     )
-    notices = [" ".join(filter(None, [ending, result.limit])), *_fates(intake)]
+    notices = [" ".join(filter(None, [ending, result.limit])), *_file_notices(intake)]
     text = "\n".join([*_shown(result.output, output_path), *map(_one_line, notices)])
     changed = sorted({*intake.written, *intake.deleted})
     return ToolResult(True, text, changed, next(iter(intake.proposals), None))
@@ -61,24 +61,20 @@ def _shown(output: bytes, kept_at: str | None) -> Iterator[str]:
         yield searchable_text(output).rstrip("\n")
 
 
-def _fates(intake: Intake) -> Iterator[str]:
+def _file_notices(intake: Intake) -> Iterator[str]:
+    """Say which of the command's files are pending, saved or refused."""
     done = {path: path for path in intake.written} | {p: f"{p} (deleted)" for p in intake.deleted}
     for proposal_id, waiting_paths in intake.proposals.items():
         waiting = [done.pop(path) for path in waiting_paths]
         yield (
-            f"Pending approval as proposal {proposal_id}: {_listed(waiting)}. "
+            f"Pending approval as proposal {proposal_id}: {listed(waiting, _MOST_NAMED)}. "
             "Only this conversation sees that until a person approves. Carry on."
         )
     if done:
-        yield f"Saved: {_listed(sorted(done.values()))}."
+        yield f"Saved: {listed(sorted(done.values()), _MOST_NAMED)}."
     for path, cause in sorted(intake.refused.items())[:_MOST_NAMED]:
         kept = f" Your version is in {intake.rescued[path]}." if path in intake.rescued else ""
         yield f"Not saved: {path}. {cause}{kept}"
     if (more := len(intake.refused) - _MOST_NAMED) > 0:
         yield f"{more:,} more files were not saved."
     yield from (f"Warning: {problem}" for problem in intake.warnings[:_MOST_NAMED])
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
-    return ", ".join(names[:_MOST_NAMED]) + more

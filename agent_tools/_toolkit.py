@@ -65,7 +65,7 @@ class Toolkit:
 
     @property
     def _tools(self) -> dict[str, Tool]:
-        """Those that the settings offer now."""
+        """The tools that the settings offer now, by name."""
         effective = self.workspace._settings.effective
         offered = _by_name(effective.has_cards, effective.rules.may_review)
         return offered | self._shell if self._shell else offered

@@ -38,7 +38,7 @@ def write(
 
 
 def replayed(earlier: Replay) -> ToolResult:
-    """Word a call that was sent again. Its first text is not kept, since that may quote files."""
+    """Answer a call that was sent again. The first answer is not kept, as it may quote files."""
     done = f"{_PENDING}{earlier.proposal_id}." if earlier.proposal_id else "Done."
     text = lines.clip(f"{done} It changes {', '.join(earlier.paths) or 'no file'}.", _LOST_CHARS)
     return ToolResult(True, text, earlier.paths, earlier.proposal_id)
@@ -47,7 +47,7 @@ def replayed(earlier: Replay) -> ToolResult:
 def written(
     view: AgentView, outcome: Outcome[Rewrite], *, can_read_versions: bool = False
 ) -> ToolResult:
-    """Word a write. A framework's own read tool has no way to ask for an old version."""
+    """Return the result of a write. A framework's own read tool cannot ask for an old version."""
     done, notes = outcome.value, []
     if done.unread and (lost := done.lost_unread()):
         way = "Put back what should stay."

@@ -68,10 +68,10 @@ def create_agent(
     backend = VfsBackend(workspace, sandbox=sandbox, **ours)
     options = backend._binding.options
     chat = init_chat_model(model) if isinstance(model, str) else model
-    setup = AgentSettings(
+    settings = AgentSettings(
         workspace, options, backend, chat, loader or ToolLoader(), interrupt, arguments
     )
-    middleware = [*arguments.pop("middleware", ()), WorkspaceMiddleware(setup)]
+    middleware = [*arguments.pop("middleware", ()), WorkspaceMiddleware(settings)]
     if sandbox is not None and all(one.name != "FilesystemMiddleware" for one in middleware):
         middleware.insert(0, file_tools(backend))  # It replaces the framework's of that name.
     return create_deep_agent(model, backend=backend, middleware=middleware, **arguments)

@@ -95,7 +95,7 @@ def _defaults_of(app: App) -> dict[str, Any]:
 
 
 class _TenantProposal(Proposal):
-    """Checked by its proposer's workspace, which listing and rejecting do not need."""
+    """A proposal that its proposer's workspace checks. Rejecting it does not ask the app."""
 
     def __init__(self, plain: Proposal, tenants: Tenants) -> None:
         super().__init__(plain._session, plain._mount, plain._header, plain._is_whole)

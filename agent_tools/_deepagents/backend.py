@@ -81,7 +81,7 @@ class _NotedPath(str):
         return f"{str.__str__(self)} [{self.note}]"
 
 
-def _awaiting(name: str) -> Any:
+def _async_twin(name: str) -> Any:
     # The inherited twins would queue in the loop's default executor, which has few threads.
     async def twin(self: "VfsBackend", *args: Any, **kwargs: Any) -> Any:
         return await in_worker(getattr(self, name), *args, **kwargs)
@@ -197,9 +197,9 @@ class VfsBackend(BackendProtocol):
         got = [FileDownloadResponse(p, *_coded(view.committed_content, _placed(p))) for p in paths]
         return list(map(_unless_manual, got)) if _is_listing_skills() else got
 
-    als, aread, aglob, agrep = map(_awaiting, ("ls", "read", "glob", "grep"))
-    awrite, aedit, adelete = map(_awaiting, ("write", "edit", "delete"))
-    aupload_files, adownload_files = map(_awaiting, ("upload_files", "download_files"))
+    als, aread, aglob, agrep = map(_async_twin, ("ls", "read", "glob", "grep"))
+    awrite, aedit, adelete = map(_async_twin, ("write", "edit", "delete"))
+    aupload_files, adownload_files = map(_async_twin, ("upload_files", "download_files"))
 
     @one_operation
     def _look(self, name: str, work: Callable[[AgentView], R], result: Callable[..., R]) -> R:
@@ -244,7 +244,7 @@ class _ExecutingBackend(VfsBackend, SandboxBackendProtocol):
             raise
         return ExecuteResponse(done.text, _pending.exit_code(done.text))
 
-    aexecute = _awaiting("execute")
+    aexecute = _async_twin("execute")
 
 
 def _placed(path: str | None) -> str:
@@ -287,7 +287,10 @@ def _info(entry: Entry) -> FileInfo:
 
 
 def _content(view: AgentView, file: Entry, offset: int, limit: int) -> ReadResult:
-    """The framework goes by a file's name. Only our middleware can correct what it then sends."""
+    """Return a file as a page of text, or as bytes.
+
+    The framework goes by a file's name. Only our middleware can correct what it then sends.
+    """
     call, named_type = tool_call.get(), mimetypes.guess_type(file.path)[0]
     is_pdf = named_type == "application/pdf" and b"%PDF-" in file.content[:1024]
     is_named_as_file = file.path.lower().endswith(_SENT_AS_FILES)

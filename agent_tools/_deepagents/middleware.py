@@ -61,15 +61,15 @@ class AgentSettings:
 
 
 class WorkspaceMiddleware(VfsMiddleware):
-    def __init__(self, setup: AgentSettings, helper: SubagentEntry | None = None) -> None:
+    def __init__(self, settings: AgentSettings, subagent: SubagentEntry | None = None) -> None:
         # A subagent's work shows in the transcript as the task that it was given, and its answer.
-        options: Options = {**setup.options, "record": False} if helper else setup.options
-        super().__init__(setup.workspace, interrupt=setup.interrupt, **options)
-        self._setup, self._subagent = setup, helper
+        options: Options = {**settings.options, "record": False} if subagent else settings.options
+        super().__init__(settings.workspace, interrupt=settings.interrupt, **options)
+        self._settings, self._subagent = settings, subagent
         self._replaced = _FILE_TOOLS | (_SHELL_TOOLS if self._binding.sandbox else {})
         self.tools = [tool for tool in self.tools if tool.name not in self._replaced]
         self._memory_tools = {*(tool.name for tool in self.tools), *self._replaced.values()}
-        hosts = {_name_of(tool) for tool in setup.host.get("tools") or ()}
+        hosts = {_name_of(tool) for tool in settings.host.get("tools") or ()}
         self._taken = {*self._memory_tools, *hosts, "task", "execute", "write_todos"}
 
     def wrap_tool_call(
@@ -117,9 +117,9 @@ class WorkspaceMiddleware(VfsMiddleware):
         if self._verdict(name) == "ask" and (declined := _declined(request, f"Call {name}?")):
             return declined
         if name == "task" and (
-            helper := _subagents(workspace).get(str(arguments.get("subagent_type")))
+            subagent := _subagents(workspace).get(str(arguments.get("subagent_type")))
         ):
-            return request.override(tool=self._task_tool(workspace, helper))
+            return request.override(tool=self._task_tool(workspace, subagent))
         return request
 
     def _verdict(self, name: str) -> str:
@@ -137,48 +137,48 @@ class WorkspaceMiddleware(VfsMiddleware):
         subagent = self._subagent.document.name if self._subagent else None
         if subagent is not None and subagent not in _subagents(workspace):
             return {}  # it was deleted while it worked
-        found = self._setup.loader.load(workspace, subagent, skip_failed=True)
+        found = self._settings.loader.load(workspace, subagent, skip_failed=True)
         names = [*self._taken, *(tool.name for tool in found)]
         tools: dict[str, RemoteTool] = {}
         for tool in found:
-            is_free = names.count(tool.name) == 1
-            name = (
-                tool.name
-                if is_free
-                else valid_name(f"{tool.server}__{tool.name}", [*names, *tools])
-            )
+            name = tool.name
+            if names.count(name) > 1:
+                name = valid_name(f"{tool.server}__{name}", [*names, *tools])
             tools[name] = tool
         return tools
 
-    def _task_tool(self, workspace: Workspace, helper: SubagentEntry) -> BaseTool:
-        setup, backend = self._setup, self._setup.backend
+    def _task_tool(self, workspace: Workspace, subagent: SubagentEntry) -> BaseTool:
+        settings, backend = self._settings, self._settings.backend
         middleware: list[Any] = [
             file_tools(backend),
-            create_summarization_middleware(setup.model, backend),
-            WorkspaceMiddleware(setup, helper),
+            create_summarization_middleware(settings.model, backend),
+            WorkspaceMiddleware(settings, subagent),
         ]
-        skills = paths.parent(helper.entry.path) + "/skills"
-        has_folder = paths.name(helper.entry.path).lower() == "agents.md"
+        skills = paths.parent(subagent.entry.path) + "/skills"
+        has_folder = paths.name(subagent.entry.path).lower() == "agents.md"
         if (
             has_folder
-            and helper.document._verdict("skill") == "allow"
+            and subagent.document._verdict("skill") == "allow"
             and workspace.fs.isdir(skills)
         ):
             middleware.append(SkillsMiddleware(backend=backend, sources=[skills]))
         spec = SubAgent(
-            name=helper.document.name,
-            description=helper.document.description,
-            system_prompt=helper.document.body.strip(),
-            model=setup.model,
-            tools=setup.host.get("tools") or [],
-            interrupt_on=setup.host.get("interrupt_on") or {},
+            name=subagent.document.name,
+            description=subagent.document.description,
+            system_prompt=subagent.document.body.strip(),
+            model=settings.model,
+            tools=settings.host.get("tools") or [],
+            interrupt_on=settings.host.get("interrupt_on") or {},
             middleware=middleware,
         )
         return SubAgentMiddleware(backend=backend, subagents=[spec]).tools[0]
 
 
 def file_tools(backend: VfsBackend) -> FilesystemMiddleware[Any, Any]:
-    """The framework's own description of `execute` asks for absolute paths, which miss memory."""
+    """Return the framework's file tools, with our description of `execute`.
+
+    Its own asks for absolute paths, which would miss the memory.
+    """
     ours = {}
     for schema in backend._binding.all_schemas:
         if schema["name"] == "shell":

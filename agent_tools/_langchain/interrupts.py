@@ -74,7 +74,10 @@ def ask_about(
 
 
 def _was_taken_back(proposal: Proposal) -> bool:
-    """One that a person's decision superseded was still asked about, and so must be again."""
+    """Return whether the agent replaced or withdrew it.
+
+    One that a person's decision superseded was asked about before, and so must be again.
+    """
     return proposal.status in ("superseded", "withdrawn") and proposal.decided_by is None
 
 
@@ -84,11 +87,6 @@ def _request(proposal: Proposal) -> dict[str, Any]:
 
 
 def _apply(toolkit: Toolkit, proposal: Proposal, decision: Mapping[str, Any]) -> str:
-    is_approved, reason, by = (
-        decision["type"] != "reject",
-        decision.get("message"),
-        decision.get("by"),
-    )
-    return decide(
-        toolkit._view, proposal, is_approved, reason=reason, by=by, edits=_edits(decision)
-    ).text
+    is_approved, edits = decision["type"] != "reject", _edits(decision)
+    reason, by = decision.get("message"), decision.get("by")
+    return decide(toolkit._view, proposal, is_approved, reason=reason, by=by, edits=edits).text

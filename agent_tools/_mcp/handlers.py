@@ -16,7 +16,6 @@ from vfs.agent_tools import _pending, _prompt
 from vfs.agent_tools._binding import Binding
 from vfs.agent_tools._mcp import elicitation, instructions, resources, subscriptions
 from vfs.agent_tools._mcp.subscriptions import Subscription
-from vfs.agent_tools._proposals_tool import proposal_ids
 from vfs.agent_tools._results import ToolResult
 from vfs.agent_tools._tool import Tool
 from vfs.agent_tools._toolkit import Toolkit
@@ -224,7 +223,7 @@ def _questions(
 ) -> dict[str, types.ElicitRequestFormParams]:
     return {
         proposal.id: elicitation.question(proposal)
-        for proposal in map(caller.toolkit._view.proposal, proposal_ids(result))
+        for proposal in map(caller.toolkit._view.proposal, _pending.proposal_ids(result))
         if proposal and caller.may_decide(proposal) and elicitation.can_ask(context, proposal)
     }
 

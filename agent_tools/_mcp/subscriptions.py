@@ -25,7 +25,7 @@ _KEY = "vfs.subscription"
 
 
 class Subscription:
-    """One client's. Making it reads the store, and it hears of all that happens afterwards."""
+    """The resources that one client follows. It hears of all that happens after it is made."""
 
     def __init__(self, watch: Watch, is_admitted: Callable[[], bool]) -> None:
         self.paths: dict[str, str] = {}  # by URI, as the client spelt it
@@ -64,7 +64,7 @@ async def listen(
 
 
 def of_connection(context: Context) -> Subscription | None:
-    """Older clients subscribe for as long as they are connected. The SDK hides the connection."""
+    """Return an older client's subscription, which lasts as long as its connection."""
     return context.session._connection.state.get(_KEY)
 
 

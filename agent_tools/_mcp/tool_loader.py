@@ -156,12 +156,12 @@ class ToolLoader:
         agent = snapshot.Snapshot(workspace._settings).definition
         if subagent is None:
             return self._from(workspace, agent.servers, skip_failed)
-        if (helper := agent.subagents.get(subagent)) is None:
+        if (entry := agent.subagents.get(subagent)) is None:
             known = ", ".join(agent.subagents) or "none"
             raise NotFoundError(f"There is no subagent {subagent!r}. This agent has: {known}.")
-        servers = agent.servers if helper.servers is None else helper.servers
+        servers = agent.servers if entry.servers is None else entry.servers
         found = self._from(workspace, servers, skip_failed)
-        return list(_permitted(found, helper.document))
+        return list(_permitted(found, entry.document))
 
     async def aload(
         self, workspace: Workspace, subagent: str | None = None, *, skip_failed: bool = False

@@ -9,6 +9,7 @@ from vfs._entrances.basics import MAX_REASON_CHARS, as_reason, paths
 from vfs._entrances.files import Draft, Plan, Session, Transaction, kind_in
 from vfs._entrances.text import lines
 from vfs.agent_tools._reflection.answers import ModelCall
+from vfs.agent_tools._results import listed
 from vfs.agent_tools._toolkit import Toolkit
 from vfs.errors import ConflictError, InvalidInputError
 
@@ -109,10 +110,9 @@ def _expect_seen(session: Session, draft: Draft, path: str) -> None:
         except ConflictError:
             unseen.append(file.path)
     if unseen:
-        more = f" and {len(unseen) - _MOST_NAMED} more" * (len(unseen) > _MOST_NAMED)
         raise ConflictError(
             f"{path} is a folder. Read its files before you delete it: "
-            f"{', '.join(unseen[:_MOST_NAMED])}{more}.",
+            f"{listed(unseen, _MOST_NAMED)}.",
             unseen[0],
         )
 

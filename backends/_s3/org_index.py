@@ -51,7 +51,7 @@ class OrgIndex:
                 self._guests.add(key)
 
     def mark_read(self, name: str) -> None:
-        """All of the log's guests have been added."""
+        """Note that all of the log's guests have been added."""
         self._bucket.delete(_UNREAD + name)
         self._unread.discard(name)
 

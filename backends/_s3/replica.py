@@ -163,12 +163,12 @@ class Replica(SqlStore):
         return (rows[0][0], info.size) if rows and info else (0, 0)
 
     def note_files(self, log: str, version: int, size: int) -> None:
-        """The bucket now has the current files of that version."""
+        """Note that the bucket has the current files of that version."""
         given = {"log": log, "version": version, "size": size}
         self.database.write(lambda connection: connection.run(_SET_FILES, given))
 
     def note_packs(self, log: str, packs: Iterable[Pack]) -> None:
-        """A new machine will now read these in place of the slots."""
+        """Note that a new machine will read these packs in place of the slots."""
 
         def work(connection: Connection) -> None:
             for version, size in connection.run(_FILES, {"log": log}):

@@ -88,7 +88,7 @@ def _latest_epoch(log: Log) -> int:
 
 
 def append(log: Log, at: Position, header: Header, body: IO[bytes]) -> bool:
-    """Whether the slot after `at` became ours. Once it has, nothing may make that look failed."""
+    """Return whether the slot after `at` became ours. A later failure must not hide that."""
     if (etag := log.claim(at, header, body)) is None:
         return False
     log.reached = at.slot + 1

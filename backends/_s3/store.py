@@ -136,7 +136,7 @@ class S3Store(ReplicatedStore):
     def save_derived(
         self, seen: SpaceInfo, rows: Sequence[Derived], drop: Collection[str] = ()
     ) -> None:
-        """Only in the replica."""
+        """Keep the rows in the replica alone, and not in the bucket."""
         self._open()
         self._recheck_format()
         self._read(seen.space, lambda replica: replica.save_derived(seen, rows, drop))

@@ -23,11 +23,11 @@ from vfs.console._api import (
     agent,
     changes,
     files,
-    finding,
     history,
     policy,
     problems,
     proposals,
+    search,
     tags,
     tokens,
 )
@@ -37,7 +37,7 @@ from vfs.console._http import guards
 from vfs.console._http.visitors import Authenticate
 from vfs.errors import ConfigurationError, InvalidPathError
 
-_SUBJECTS = (files, finding, history, tags, proposals, changes, agent, policy, tokens)
+_SUBJECTS = (files, search, history, tags, proposals, changes, agent, policy, tokens)
 ROUTES: list[Route] = [route for subject in _SUBJECTS for route in subject.ROUTES]
 
 _Handler = Callable[[Request], Coroutine[Any, Any, Response]]

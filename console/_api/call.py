@@ -119,7 +119,7 @@ class Call(Access):
 
     @property
     def session(self) -> Session:
-        """An agent's is under its rules, and shows no pending change but its own."""
+        """The caller's session. An agent's follows its rules, and shows its pending changes."""
         return self.toolkit._view.session if self.is_agent else self.ws._session
 
     def session_to_change(self, *paths: str) -> Session:

@@ -22,6 +22,7 @@ from vfs.console._cli.output import (
     show_table,
     when,
 )
+from vfs.store import Space
 
 
 @click.command()
@@ -164,7 +165,7 @@ def purge(given: Globals, kind: str, name: str, yes: bool, as_json: bool) -> Non
     org, within = (name, {}) if kind == "org" else (given.org, {kind: name})
     subject = f"the {kind} {name!r}" + (f" of the org {org!r}" if within else "")
     confirm(
-        f"Erase {subject} from {given.admin.store.url}, with all its files and history?", yes=yes
+        f"Purge {subject} from {given.admin.store.url}, with all its files and history?", yes=yes
     )
     with progress("Purging") as advance:
         report = given.admin.purge(org, progress=advance, **within)
@@ -180,22 +181,19 @@ def purge(given: Globals, kind: str, name: str, yes: bool, as_json: bool) -> Non
     show_table(
         ["SCOPE", "OWNER", "PATH", "OLD VERSION", "LINE", "TEXT"],
         (
-            [
-                r.space.scope,
-                r.space.agent or r.space.name or r.space.org,
-                r.path,
-                r.version,
-                r.line,
-                r.text,
-            ]
+            [r.space.scope, _owner(r.space), r.path, r.version, r.line, r.text]
             for r in report.remaining_lines
         ),
     )
 
 
+def _owner(space: Space) -> str:
+    return space.agent or space.name or space.org
+
+
 @click.command()
 @click.option("--scratch", type=age, default="7d", help="Delete scratch idle for this long [7d].")
-@click.option("--history", type=age, help="Also drop versions that were replaced this long ago.")
+@click.option("--history", type=age, help="Also prune versions that were replaced this long ago.")
 @click.option("--proposals", type=age, help="Also expire proposals that have waited this long.")
 @click.option(
     "--conversations",
@@ -221,9 +219,11 @@ def gc(
     where = "every org" if org is None else f"the org {org!r}"
     early = scratch if scratch < age("7d") else None
     asked = {"history": history, "proposals": proposals, "conversations": conversations}
+    verbs = {"history": "Prune", "proposals": "Expire", "conversations": "Erase"}
     for what, older_than in {**asked, "scratch": early}.items():
         if older_than is not None:
-            confirm(f"Drop the {what} older than {older_than} in {where} of {url}?", yes=yes)
+            verb = verbs.get(what, "Delete")
+            confirm(f"{verb} the {what} older than {older_than} in {where} of {url}?", yes=yes)
     with progress("Collecting") as advance:
         report = given.admin.gc(scratch=scratch, org=org, progress=advance, **asked)
     if as_json:

@@ -17,7 +17,7 @@ all_option = click.option(
 
 
 def each_space(given: Globals) -> Iterator[tuple[str, vfs.Workspace]]:
-    """Each space that holds memory, once, with its owner's name, and mounted alone."""
+    """Yield each space that holds memory: its owner's name, and a workspace of it alone."""
     for space in (info.space for info in given.admin.spaces(given.named_org)):
         if holds_memory(space):
             point = f"/{space.scope}" if space.scope in ("user", "org") else "/"
@@ -30,7 +30,7 @@ def each_space(given: Globals) -> Iterator[tuple[str, vfs.Workspace]]:
 
 
 def with_conversations(given: Globals, everywhere: bool) -> Iterator[vfs.Workspace]:
-    """With no --user, every user's."""
+    """Yield the workspaces that have conversations. With no --user, they are every user's."""
     for info in given.admin.spaces(given.named_org if everywhere else given.org):
         space = info.space
         is_wanted = (everywhere or space.agent == given.agent) and given.user in (None, space.user)

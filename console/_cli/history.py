@@ -188,7 +188,7 @@ def revert(given: Globals, conversation: str, reason: str | None, as_json: bool)
 @click.command()
 @click.argument("path", type=PATH)
 @click.argument("text", required=False)
-@click.option("-i", "--ignore-case", is_flag=True, help="Erase it in any capitals.")
+@click.option("-i", "--ignore-case", is_flag=True, help="Redact it in any capitals.")
 @yes_option
 @json_option
 @click.pass_obj
@@ -200,9 +200,9 @@ def redact(
     Leave out TEXT to type it unseen or pipe it in, which keeps it out of your shell's history.
     """
     if text is None and sys.stdin.isatty():
-        text = click.prompt("Text to erase", hide_input=True, err=True)
+        text = click.prompt("Text to redact", hide_input=True, err=True)
     secret = sys.stdin.read().rstrip("\r\n") if text is None else text
-    confirm(f"Erase that text from all versions under {path}?", yes=yes)
+    confirm(f"Redact that text from all versions under {path}?", yes=yes)
     erased = given.ws.redact(path, secret, ignore_case=ignore_case)
     if as_json:
         show_json(erased)
@@ -211,25 +211,23 @@ def redact(
     elif not erased.documents and not erased.unchecked:
         show(f"No version under {path} holds that {'exact ' * bool(erased.other_spellings)}text.")
     for other in erased.other_spellings:
-        click.echo(one_line(f"Another spelling remains in {other}; use --ignore-case."), err=True)
+        show(one_line(f"Another spelling remains in {other}; use --ignore-case."), err=True)
     for name, problem in erased.unchecked.items():
-        click.echo(one_line(f"{name} may still hold the text: {problem}."), err=True)
+        show(one_line(f"{name} may still hold the text: {problem}."), err=True)
     if [name for name in erased.documents if not _offer_to_erase(given, name, may_ask=not yes)]:
         raise SystemExit(1)
 
 
 def _offer_to_erase(given: Globals, name: str, *, may_ask: bool) -> bool:
     """Say that a document still holds the text, and return whether the user had it erased."""
-    click.echo(
-        one_line(f"The text remains in {name}, a document that cannot be changed."), err=True
-    )
+    show(one_line(f"The text remains in {name}, a document that cannot be changed."), err=True)
     if not name.startswith("/"):  # it is in scratch, or in another user's proposal
         return False
     question = "Erase that whole file, with all its versions?"
     if may_ask and sys.stdin.isatty() and click.confirm(question, err=True):
         show("\n".join(f"Erased {each}" for each in given.ws.erase(name)), err=True)
         return True
-    click.echo(one_line(f"To erase the whole file: vfs erase {shlex.quote(name)}"), err=True)
+    show(one_line(f"To erase the whole file: vfs erase {shlex.quote(name)}"), err=True)
     return False
 
 

@@ -18,7 +18,6 @@ from vfs.console._cli import (
     history,
     import_export,
     merge,
-    migrate_verify_sql,
     policy,
     read,
     reflection,
@@ -31,6 +30,7 @@ from vfs.console._cli import (
     tokens,
     tool,
     webhooks,
+    whole_store,
     write,
 )
 from vfs.console._cli.options import STALE_AFTER, WHEN, Globals, age
@@ -66,7 +66,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
     ],
     "Upkeep": [*audit.COMMANDS, *reflection.COMMANDS],
     "Serving": [*serve.COMMANDS, *tokens.COMMANDS, *webhooks.COMMANDS, *setup.COMMANDS],
-    "Operating": [*admin.COMMANDS, *migrate_verify_sql.COMMANDS, completion],
+    "Operating": [*admin.COMMANDS, *whole_store.COMMANDS, completion],
 }
 
 

@@ -183,9 +183,8 @@ def _verdict(outcome: vfs.MergeReport | str, wording: _Wording) -> str:
 
 
 def _remarks(report: vfs.MergeReport) -> list[str]:
-    labels = dict.fromkeys(report.refused, "Refused") | dict.fromkeys(
-        report.conflicts, "Conflict in"
-    )
+    labels = dict.fromkeys(report.refused, "Refused")
+    labels |= dict.fromkeys(report.conflicts, "Conflict in")
     return [f"{labels.get(path, 'Note on')} {path}: {note}" for path, note in report.notes.items()]
 
 

@@ -30,9 +30,7 @@ def name_queues(
             count = plural(queues[org, agent, user], "proposal")
             _say(f"{owner} has {count} waiting: {_review_command(given, org, agent, user)}")
         if len(closest) > _MOST_NAMED:
-            _say(
-                f"There are {len(closest) - _MOST_NAMED:,} more queues. See vfs review list --all."
-            )
+            _say(f"And {len(closest) - _MOST_NAMED:,} more like these. See vfs review list --all.")
 
 
 def name_typos(given: Globals) -> None:
@@ -49,7 +47,7 @@ def name_typos(given: Globals) -> None:
 
 
 def name_org_typo(given: Globals) -> None:
-    """For a write to the whole org, where the agent's name plays no part."""
+    """Name a near miss only if the whole org is new, as for a change to its policy."""
     with suppress(vfs.VfsError):
         if given.admin.store.is_set_up() and not given.admin.spaces(given.org):
             name_typos(given)
@@ -58,9 +56,8 @@ def name_org_typo(given: Globals) -> None:
 def name_typos_before_writing(given: Globals, path: str | None) -> None:
     """List the store's spaces only if this write is the agent's first, or the user's."""
     with suppress(vfs.VfsError):
-        is_users = given.user and path and paths.normalize(path).split("/")[1] == "user"
         space = Space.of_agent(given.org, given.agent)
-        if is_users and given.user:
+        if given.user and path and paths.normalize(path).split("/")[1] == "user":
             space = Space.of_user(given.org, given.user)
         store = given.admin.store
         if store.is_set_up() and store.describe(space) is None:

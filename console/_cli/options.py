@@ -111,7 +111,7 @@ class Globals:
             self.ws.fs.ls("/")
 
     def keep_to_live_files(self) -> None:
-        """For a command that --at has no meaning for. VFS_AT may be set for other commands."""
+        """Refuse --at, and ignore VFS_AT, which may be set for other commands."""
         if _is_typed("at"):
             command = click.get_current_context().command_path
             raise click.UsageError(f"The global --at does not apply to {command} as it was given.")
@@ -209,7 +209,7 @@ def _is_typed(global_option: str) -> bool:
 
 
 def refuse_if_typed(name: str, why: str) -> None:
-    """For an option that would be ignored. Its variable may be set for other commands."""
+    """Refuse an option that would be ignored. Its variable may be set for other commands."""
     if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
         raise click.UsageError(why)
 
@@ -265,7 +265,7 @@ PATH = WorkspacePath()
 
 
 def age(text: Any) -> timedelta:
-    """Such as 30m, 12h, 7d or 2w."""
+    """Parse an age such as 30m, 12h, 7d or 2w."""
     try:
         return ages.parse(text)
     except ValueError as error:

@@ -27,7 +27,7 @@ def show(text: str, *, colour: str | None = None, err: bool = False) -> None:
 
 
 def one_line(text: object) -> str:
-    """For a field in a report, which must not pass for further rows."""
+    """Flatten a field of a report, so that it cannot pass for further rows."""
     return reveal(" ".join(str(text).split())) if text is not None else ""
 
 
@@ -36,7 +36,7 @@ def show_json(value: object) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned and headed on a terminal, and separated by tabs in a pipe."""
+    """Print rows: aligned under a header on a terminal, and separated by tabs in a pipe."""
     cells = [[one_line(cell) for cell in row] for row in rows]
     if not on_terminal():
         for row in cells:

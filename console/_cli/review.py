@@ -101,7 +101,7 @@ def review(context: click.Context, everywhere: bool) -> None:
 
 
 def _ask_until_settled(proposal: vfs.Proposal) -> bool:
-    """Whether to go on to the next."""
+    """Ask what to do with a proposal, and return whether to go on to the next."""
     actions: dict[str, Callable[[], vfs.Proposal]] = {
         "a": proposal.approve,
         "e": partial(_edit_and_approve, proposal),
@@ -194,7 +194,7 @@ def _chosen(
     if ids:
         return [choosing_proposals.by_id(given, typed) for typed in ids]
     if not (found := choosing_proposals.matching(given, globs, conversation)):
-        raise click.ClickException("No waiting proposal matches. See vfs review list.")
+        raise click.ClickException("No pending proposal matches. See vfs review list.")
     for proposal in found:
         show(choosing_proposals.summary(proposal), err=True)
         for warning in proposal.warnings:

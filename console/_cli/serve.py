@@ -34,7 +34,7 @@ def _port_option(default: int) -> Callable[[Any], Any]:
 
 
 def _listen(host: str, port: int) -> tuple[socket.socket, str]:
-    """A socket that is already listening, so that its address can be printed, and that address."""
+    """Return a socket that is already listening, and its address to print."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
@@ -92,14 +92,14 @@ def mcp(
     options["sandbox"] = open_sandbox(sandbox, sandbox_python)
     with given.ws as ws:
         ws.store.stored_format()  # a wrong URL fails here, and not in a client's first call
-        if not http:  # Over HTTP, each token names its own agent.
-            given.check_at()
-        if http:
+        if http:  # Each token names its own agent, so --at cannot be checked yet.
             app = create_app(given.source, tokens=ws.store, **options)
             listener, address = _listen(host, port)
             show(f"Serving MCP at {address}/mcp", err=True)
             _serve_on(listener, app)
-        elif with_hooks:
+            return
+        given.check_at()
+        if with_hooks:
             _serve_stdio(server.beside_hooks(ws, conversation, options["sandbox"]))
         else:
             _serve_stdio(server.alone(ws, conversation=conversation, **options))

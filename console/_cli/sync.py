@@ -13,7 +13,7 @@ import click
 
 import vfs
 from vfs._entrances.operations import Folder, MassDeleteError, why_ignored
-from vfs.agent_tools._results import plural
+from vfs.agent_tools._results import listed, plural
 from vfs.console._cli.options import PATH, Globals, json_option, reason_option
 from vfs.console._cli.output import one_line, show, show_json
 from vfs.errors import ConflictError, LimitError, ServerUnavailableError, StoreError
@@ -141,9 +141,7 @@ def _remarks(report: vfs.SyncReport) -> Iterator[str]:
     for path in report.skipped:
         by_cause.setdefault(report.notes[path], []).append(path)
     for cause, paths in by_cause.items():
-        named, more = paths[:_MOST_SKIPPED_NAMED], len(paths) - _MOST_SKIPPED_NAMED
-        rest = f" and {more:,} more" if more > 0 else ""
-        yield one_line(f"skipped: {', '.join(named)}{rest}: {cause}")
+        yield one_line(f"skipped: {listed(paths, _MOST_SKIPPED_NAMED)}: {cause}")
     yield from (f"Proposal {each} waits for review." for each in report.proposal_ids)
 
 

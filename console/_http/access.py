@@ -36,7 +36,7 @@ class Access:
 
     @cached_property
     def admin(self) -> vfs.Admin:
-        """On the store that holds the visitor's org."""
+        """An admin on the store that holds the visitor's org."""
         visitor = self.visitor
         store = self.tenants.workspace(org=visitor.org, user=visitor.user).store
         return self.tenants.admin(store, visitor.name)
@@ -47,7 +47,7 @@ class Access:
 
     @property
     def _spaces(self) -> list[vfs.Space]:
-        """Without other users', for a visitor who is confined to one."""
+        """The org's spaces. A visitor who is confined to one user gets no other user's."""
         user, found = self.visitor.user, (info.space for info in self.org_spaces)
         return [space for space in found if user is None or space.user in ("", user)]
 
@@ -76,7 +76,7 @@ class Access:
         return altered(found, actor=visitor.name)
 
     def writable(self) -> vfs.Workspace:
-        """With only what the visitor may change mounted, so that the core refuses the rest."""
+        """Return a workspace that mounts only what the visitor may change."""
         ws = self.ws
         closed = [
             mount.path for mount in ws._settings.mounts if not self.may_change_space(mount.space)

@@ -18,7 +18,7 @@ def host_names(given: Collection[str]) -> set[str]:
 
 
 def check_host(request: Request, allowed: Collection[str]) -> None:
-    """Or a page elsewhere could reach a server on loopback through a name of its own."""
+    """Refuse other names, through which a page elsewhere could reach a server on loopback."""
     host = request.headers.get("host", "").lower()
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     if name not in allowed:

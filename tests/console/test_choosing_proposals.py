@@ -38,7 +38,7 @@ def test_a_path_takes_only_what_lies_within_it(cli, sqlite_url):
     done = cli("review", "approve", "--path", "/notes/**", "--yes")
     assert f"Left {moved} waiting: it also changes /AGENTS.md" in done.err
     assert waiting(cli) == [outside, moved]
-    assert "No waiting" in cli("review", "reject", "--path", "/other/*", "-y", code=1).err
+    assert "No pending" in cli("review", "reject", "--path", "/other/*", "-y", code=1).err
 
 
 def test_a_conflict_does_not_stop_the_rest(cli):

@@ -20,14 +20,13 @@ from vfs._files.mounts import Mounted, holds_memory
 from vfs._files.session import Plan, Session, warn_of
 from vfs._files.settings import Settings, login_name
 from vfs._files.transactions import Transaction
-from vfs._files.trees import Filtered, Tree, as_file, as_folder, not_found, read_files
+from vfs._files.trees import as_file, as_folder, not_found, read_files
 
 __all__ = [
     "CollisionError",
     "Draft",
     "Effective",
     "ErasedError",
-    "Filtered",
     "GoneError",
     "KeyReusedError",
     "LeftoverMarkError",
@@ -39,7 +38,6 @@ __all__ = [
     "Session",
     "Settings",
     "Transaction",
-    "Tree",
     "already_exists",
     "as_file",
     "as_folder",

@@ -10,9 +10,8 @@ from vfs.formats._frontmatter import read_leniently
 from vfs.formats._ignored import ignored_part
 from vfs.formats._instructions import with_imports
 from vfs.formats._jsonc import Location
-from vfs.formats._links import Link, name_of
+from vfs.formats._links import Link
 from vfs.formats._problems import Findings, UnreadableError, errors_in
-from vfs.formats._secrets import likely_secrets
 from vfs.formats._servers import connection_json
 from vfs.formats._skeletons import skeleton
 
@@ -30,9 +29,7 @@ __all__ = [
     "edits",
     "errors_in",
     "ignored_part",
-    "likely_secrets",
     "lines",
-    "name_of",
     "read_leniently",
     "reveal",
     "searchable_text",

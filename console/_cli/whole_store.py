@@ -9,7 +9,7 @@ import click
 
 import vfs
 from vfs._entrances.operations import Comparison, label
-from vfs.agent_tools._results import plural
+from vfs.agent_tools._results import listed, plural
 from vfs.console._cli.options import Globals, json_option, yes_option
 from vfs.console._cli.output import (
     confirm,
@@ -77,7 +77,7 @@ def _what_is_replaced(source: Store, target: Store, org: str) -> str:
     question += " What was purged or redacted there since the copy comes back."
     if not lost:
         return f"{question} No file there is lost."
-    names = ", ".join(map(label, lost[:_MOST_NAMED])) + ", …" * (len(lost) > _MOST_NAMED)
+    names = listed([*map(label, lost)], _MOST_NAMED)
     spaces = plural(len(lost), "space")
     return f"{question} It discards what only the target has, in {spaces}: {names}."
 
