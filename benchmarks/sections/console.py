@@ -3,6 +3,7 @@
 import runpy
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from starlette.testclient import TestClient
@@ -12,7 +13,7 @@ from benchmarks import targets
 from benchmarks.databases import Database
 from benchmarks.driver import expect
 from benchmarks.results import Comparison, Table
-from benchmarks.timing import interleave, settle, timed
+from benchmarks.timing import Trial, interleave, settle, timed
 from benchmarks.workload import Workload
 from vfs.agent_tools import Toolkit
 from vfs.console._web.application import PAGES
@@ -35,7 +36,8 @@ def run(database: Database, workload: Workload) -> Iterator[Table]:
     _grow(large, workload, conversations, proposals)
     note = (
         f"The large store is the demo store with {workload.files:,} more files, {conversations:,} "
-        f"conversations and {proposals:,} proposals. Each page is asked for warm, by an admin."
+        f"conversations and {proposals:,} proposals. Each page is asked for warm, by an admin, "
+        "except where a row says what came just before."
     )
     yield Table("Console", list(_compare(large, demo)), [note])
 
@@ -44,7 +46,7 @@ def _compare(large: str, demo: str) -> Iterator[Comparison]:
     ours, theirs = _requests(large), _requests(demo)
     settle()
     for name in ours:
-        trials = [partial(_time, *side[name]) for side in (ours, theirs)]
+        trials = [side[name] for side in (ours, theirs)]
         interleave(2, *trials)  # to warm both
         grown, small = interleave(_ROUNDS, *trials)
         yield Comparison(name, grown, "the demo store", small, targets.GROWN_PAGE)
@@ -68,11 +70,15 @@ def _grow(url: str, workload: Workload, conversations: int, proposals: int) -> N
     for number in range(conversations):
         ws.conversations.append(f"talk-{number}", "user", f"Note number {number}, please.")
     for number in range(proposals):
-        note = {"path": f"/asked/{number}.md", "content": f"Number {number}.\n"}
-        Toolkit(ws, f"talk-{number}").call("write", **note, reason=f"Request {number}")
+        _propose(ws, str(number))
 
 
-def _requests(url: str) -> dict[str, tuple[TestClient, str, dict[str, str]]]:
+def _propose(ws: vfs.Workspace, name: str) -> None:
+    note = {"path": f"/asked/{name}.md", "content": f"Number {name}.\n"}
+    Toolkit(ws, f"talk-{name}").call("write", **note, reason=f"Request {name}")
+
+
+def _requests(url: str) -> dict[str, Trial]:
     ws = vfs.connect(url, **_WHO)
     ws.tag("prod")
     ws.fs.pipe("/AGENTS.md", ws.fs.cat_file("/AGENTS.md") + b"Be brief.\n")
@@ -96,7 +102,29 @@ def _requests(url: str) -> dict[str, tuple[TestClient, str, dict[str, str]]]:
         "/history, one file": ("/history", file),
         "/history, filtered to its oldest change": ("/history", {"q": "cloned"}),
     }
-    return {name: (client, path, _WHO | query) for name, (path, query) in found.items()}
+    trials: dict[str, Trial] = {
+        name: partial(_time, client, path, _WHO | query) for name, (path, query) in found.items()
+    }
+    numbers = count()
+    return trials | {
+        "/, first after a commit": lambda: _after_commit(ws, trials["/"], next(numbers)),
+        "/, first after a decision": lambda: _after_decision(ws, trials["/"], next(numbers)),
+    }
+
+
+def _after_commit(ws: vfs.Workspace, view: Trial, number: int) -> float:
+    view()
+    ws.fs.pipe(f"/later/{number}.md", b"Later.\n")
+    ws.conversations.append(f"later-{number}", "user", "Hello.")
+    return view()
+
+
+def _after_decision(ws: vfs.Workspace, view: Trial, number: int) -> float:
+    """Approve a proposal on the first page. A new one is made first, so that they never run out."""
+    _propose(ws, f"more-{number}")
+    view()
+    next(one for one in ws.review.pending(limit=3) if "/asked/" in one.paths[0]).approve("Lee")
+    return view()
 
 
 def _time(client: TestClient, path: str, query: dict[str, str]) -> float:

@@ -5,14 +5,14 @@ from starlette.responses import Response
 
 from vfs._entrances.basics import paths
 from vfs._entrances.operations import PolicyEditor, allowances, lockout, space_of, triage
+from vfs.console._web import kept
 from vfs.console._web.cards import place_of
-from vfs.console._web.inbox import all_waiting
 from vfs.console._web.visit import Page, Visit
 
 
 def preview(visit: Visit) -> Response:
     top, covered = _coverage(visit)
-    waiting = triage.Filter(agent=visit.ws.agent).apply(all_waiting(visit))
+    waiting = triage.Filter(agent=visit.ws.agent).apply(kept.waiting(visit))
     return visit.page(
         "allow",
         top=top,

@@ -94,11 +94,15 @@ def _views(files: Sequence[vfs.ProposedFile]) -> Iterator[FileView]:
         yield FileView(file, rows, is_binary, [s for s in sides if image_type(sides[s] or b"")])
 
 
-def _turns_before(visit: Visit, proposal: vfs.Proposal) -> tuple[str | None, Sequence[vfs.Message]]:
-    # Consolidation has no transcript of its own, and cites the conversations that it read.
+def conversations_of(proposal: vfs.Proposal) -> list[str]:
+    """Consolidation has no transcript of its own, and cites the conversations that it read."""
     cited = re.search(r"\(from ([^,()]+)[^()]*\)$", proposal.reason or "")
+    return [id for id in (proposal.conversation, cited[1] if cited else None) if id]
+
+
+def _turns_before(visit: Visit, proposal: vfs.Proposal) -> tuple[str | None, Sequence[vfs.Message]]:
     workspace, moment = visit.proposers_workspace(proposal), proposal.at + timedelta(seconds=1)
-    for id in filter(None, [proposal.conversation, cited and cited[1]]):
+    for id in conversations_of(proposal):
         messages = workspace.conversations.messages(id) if workspace else ()
         spoken = (m for m in messages if not m.role.startswith("tool"))
         if earlier := [m for m in spoken if m.at and m.at <= moment]:

@@ -1,27 +1,24 @@
 """Proposals that wait, deciding them, and looking up those that were decided."""
 
-import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 from markupsafe import Markup
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 import vfs
-from vfs._entrances.basics import Cache, clock, digest
+from vfs._entrances.basics import clock, digest
 from vfs._entrances.operations import bulk, outline, triage
 from vfs.agent_tools._results import plural
-from vfs.console._web.cards import card_of, place_of
+from vfs.console._web import kept
+from vfs.console._web.cards import place_of
 from vfs.console._web.jinja import render
 from vfs.console._web.paging import Paged
 from vfs.console._web.visit import Page, Visit
 from vfs.errors import NotFoundError
-from vfs.store import SpaceInfo
-
-T = TypeVar("T")
 
 _ORDERS = {
     "risk": "Risky first",
@@ -33,18 +30,6 @@ _ORDERS = {
 _CARDS = 20
 _ROWS = 20
 _MOST_CHOICES = 50  # of agents or users; a search finds the rest
-#: An app's own rules and stores can change with no commit to show for it.
-_KEPT_SECONDS = 60
-_BYTES_EACH = 200
-
-
-class _Kept(NamedTuple):
-    spaces: Sequence[SpaceInfo]
-    until: float
-    value: Any
-
-
-_kept: Cache[_Kept] = Cache(32 * 2**20)
 
 
 class _Shown(NamedTuple):
@@ -57,26 +42,21 @@ class _Shown(NamedTuple):
 
 def inbox(visit: Visit) -> Response:
     """With `since`, only the list, and only if it has changed."""
-    place, spaces, since = place_of(visit), _spaces(visit), visit.text("since")
+    place, since = place_of(visit), visit.text("since")
     if place.get("order", "risk") not in _ORDERS:
         raise HTTPException(400, f"order is one of {', '.join(_ORDERS)}.")
     if since and since == _stamp(*_matching(visit)):
         return Response(status_code=204)
     viewer = (visit.visitor, visit.csrf, visit.zone, visit.url("/", **place))
-    shown = _while_unchanged(
-        visit, spaces, viewer, lambda: _list(visit), lambda made: 4 * len(made.markup)
+    shown = kept.while_unchanged(
+        visit, viewer, lambda: _list(visit), lambda made: 4 * len(made.markup)
     )
     return visit.page("news" if since else "inbox", shown=shown, place=place, orders=_ORDERS)
 
 
-def all_waiting(visit: Visit) -> list[triage.Summary]:
-    sources = visit.inbox().sources
-    return _while_unchanged(visit, _spaces(visit), sources, lambda: triage.waiting(sources), _size)
-
-
 def _matching(visit: Visit) -> tuple[list[triage.Summary], Sequence[triage.Summary]]:
     """Return all that wait, and those of them that the reviewer asked for."""
-    waiting = all_waiting(visit)
+    waiting = kept.waiting(visit)
     return waiting, _filter(visit).apply(waiting)
 
 
@@ -85,7 +65,7 @@ def _stamp(waiting: Sequence[triage.Summary], matching: Sequence[triage.Summary]
 
 
 def _list(visit: Visit) -> _Shown:
-    queue, place, (waiting, found) = visit.inbox(), place_of(visit), _matching(visit)
+    place, (waiting, found) = place_of(visit), _matching(visit)
     order = cast(triage.Order, place.get("order", "risk"))
     matching = triage.arrange(found, order)
     paged = Paged(matching, visit.number("page"), _CARDS)
@@ -97,7 +77,9 @@ def _list(visit: Visit) -> _Shown:
     markup = render(
         "proposals",
         visit=visit,
-        cards=[(s.group(order), card_of(visit, queue.present(s.found()))) for s in paged.items],
+        cards=zip(
+            [one.group(order) for one in paged.items], kept.cards(visit, paged.items), strict=True
+        ),
         groups=groups,
         order=order,
         paged=paged,
@@ -112,14 +94,14 @@ def _list(visit: Visit) -> _Shown:
 
 
 def decided(visit: Visit) -> Response:
-    sources, spaces = visit.inbox().sources, _spaces(visit)
+    sources, spaces = visit.inbox().sources, visit.inbox_spaces
 
     def load() -> tuple[list[triage.Summary], dict[str, list[tuple[str, int]]]]:
         found = triage.decided(sources, spaces)
         return found, _choices(found)
 
-    everything, choices = _while_unchanged(
-        visit, spaces, ("decided", sources), load, lambda made: _size(made[0])
+    everything, choices = kept.while_unchanged(
+        visit, ("decided", sources), load, lambda made: kept.size_of(made[0])
     )
     wanted = _filter(visit)._replace(status=visit.text("status"))
     paged = Paged(wanted.apply(everything), visit.number("page"), _ROWS)
@@ -130,7 +112,7 @@ def decided(visit: Visit) -> Response:
     return visit.page(
         "decided",
         paged=paged,
-        rows=[(one, clock.to_datetime(one.stored_at)) for one in paged.items],
+        rows=[(one, clock.to_datetime(one.entry.at)) for one in paged.items],
         place=place_of(visit) | ({"status": wanted.status} if wanted.status else {}),
         choices=choices,
     )
@@ -191,31 +173,6 @@ def _choices(summaries: Sequence[triage.Summary]) -> dict[str, list[tuple[str, i
         "for_user": Counter(author.user for author in authors if author.user),
     }
     return {name: sorted(own.most_common(_MOST_CHOICES)) for name, own in counts.items()}
-
-
-def _spaces(visit: Visit) -> tuple[SpaceInfo, ...]:
-    """Return those that may hold the org's proposals: its own, and those that orgs share."""
-    return (*visit.org_spaces, *visit.admin.store.spaces(""))
-
-
-def _size(summaries: Sequence[triage.Summary]) -> int:
-    return sum(_BYTES_EACH + len(one.words) for one in summaries) + _BYTES_EACH
-
-
-def _while_unchanged(
-    visit: Visit,
-    spaces: Sequence[SpaceInfo],
-    name: object,
-    make: Callable[[], T],
-    size: Callable[[T], int],
-) -> T:
-    """Return what `make` last gave, unless one of the spaces has had a commit since."""
-    key, now = (visit.tenants, visit.admin.store, name), time.monotonic()
-    if (kept := _kept.get(key)) and now < kept.until and kept.spaces == spaces:
-        return cast(T, kept.value)
-    made = make()
-    _kept.put(key, _Kept(spaces, now + _KEPT_SECONDS, made), size(made) + _BYTES_EACH * len(spaces))
-    return made
 
 
 PAGES = [

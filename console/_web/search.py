@@ -9,7 +9,7 @@ import vfs
 from vfs._entrances.agent import archive, catalog
 from vfs._entrances.files import listings
 from vfs._entrances.operations import triage
-from vfs.console._web.inbox import all_waiting
+from vfs.console._web import kept
 from vfs.console._web.visit import Page, Visit
 from vfs.errors import NotFoundError
 
@@ -53,7 +53,7 @@ def _proposals(visit: Visit, query: str) -> list[vfs.Proposal]:
     """An id finds a proposal in any state, and words find those that wait."""
     with suppress(NotFoundError):
         return [visit.proposal(query.lower(), to_decide=False)]
-    queue, found = visit.inbox(), triage.Filter(query).apply(all_waiting(visit))
+    queue, found = visit.inbox(), triage.Filter(query).apply(kept.waiting(visit))
     return [queue.present(one.found()) for one in found[: _MOST_NAMED + 1]]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import quote, quote_plus, unquote
 
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
@@ -16,6 +16,7 @@ from vfs._entrances.basics import clock, paths
 from vfs.console._http.access import Access
 from vfs.console._web.jinja import render
 from vfs.errors import ConfigurationError
+from vfs.store import SpaceInfo
 
 SAID_COOKIE = "vfs_said"
 _ZONE_COOKIE = "vfs_zone"
@@ -29,6 +30,12 @@ class Page(NamedTuple):
     handle: Callable[["Visit"], Response]
     takes_files: bool = False
     for_admins: bool = False
+
+
+def _parameter(name: str, value: str) -> str:
+    """Most values are ids, which need no quoting. A page may have hundreds of links."""
+    is_plain = value.isascii() and value.isalnum()
+    return f"{name}={value if is_plain else quote_plus(value, safe='/')}"
 
 
 @dataclass
@@ -63,15 +70,20 @@ class Visit(Access):
             return self.ws._settings.timezone or UTC
         return UTC
 
-    @property
+    @cached_property
+    def inbox_spaces(self) -> tuple[SpaceInfo, ...]:
+        """Those that may hold the org's proposals: its own, and those that orgs share."""
+        return (*self.org_spaces, *self.admin.store.spaces(""))
+
+    @cached_property
     def root(self) -> str:
         return str(self.request.scope.get("root_path", "")).rstrip("/")
 
     def url(self, page: str, /, **query: object) -> str:
         """It stays with the same org, agent and user, unless `query` names others."""
         scope = {"org": self.ws.org, "agent": self.ws.agent, "user": self.ws.user}
-        given = {name: value for name, value in (scope | query).items() if value}
-        return f"{self.root}{page}?{urlencode(given, safe='/')}"
+        given = [_parameter(name, str(value)) for name, value in (scope | query).items() if value]
+        return f"{self.root}{page}?{'&'.join(given)}"
 
     def page(self, name: str, status: int = 200, /, **values: Any) -> Response:
         return HTMLResponse(render(name, visit=self, **values), status)

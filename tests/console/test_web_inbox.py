@@ -3,6 +3,7 @@
 import html
 import re
 from datetime import UTC, datetime
+from unittest import mock
 
 import pytest
 from starlette.applications import Starlette
@@ -12,7 +13,9 @@ from starlette.testclient import TestClient
 import vfs
 from tests.console.browsing import PICTURE, SECRET, propose
 from tests.console.test_web_access import HOST, Elements
+from vfs._base.caches import Cache
 from vfs.agent_tools import Toolkit
+from vfs.console._web import kept
 from vfs.console.web import Visitor, create_app
 
 
@@ -132,6 +135,52 @@ def test_a_warm_page_reads_no_proposal_and_no_transcript(console, monkeypatch):
     for method in ("find_proposals", "list", "log"):
         monkeypatch.setattr(type(console.ws.store), method, None)
     assert [console.get(page).text for page in pages] == before
+
+
+def test_a_decision_redraws_no_other_card_and_lists_only_its_space(console, monkeypatch):
+    console.ws.fs.pipe("/AGENTS.md", b"Be brief.\n")
+    console.ws.conversations.append("monday", "user", "Hello")
+    first, *_ = [write(console.ws, f"{name}.md") for name in "abc"]
+    console.get()
+    first.approve()
+    console.ws.conversations.append("tuesday", "user", "Hello")
+    monkeypatch.setattr(type(console.ws.store), "find_proposals", None)
+    monkeypatch.setattr(kept, "card_of", None)
+    assert reasons(console.get()) == ["b.md", "c.md"]
+
+
+def test_a_kept_inbox_always_equals_a_new_one(url):
+    console = Console(url)
+    ws, admin = console.ws, vfs.admin(url)
+    ws.fs.pipe({"/AGENTS.md": b"Be brief.\n", "/a.md": b"Old.\n", "/d/x.md": b"x"})
+    ws.conversations.append("monday", "user", "Call Zelda")
+    for name in ("a.md", "b.md", "c.md", "e/f.md", "user/g.md"):
+        write(ws, name)
+    write(ws, "AGENTS.md", content="Be brief. @later\n")
+    propose(ws, "delete", path="/d", recursive=True)
+    earlier = vfs.Message("assistant", "Noted", at=datetime(2026, 1, 1, tzinfo=UTC))
+    shown = console.get().text
+    changes = (
+        lambda: ws.fs.pipe("/a.md", b"Changed.\n"),
+        lambda: ws.fs.pipe("/later", b"Imported now.\n"),
+        lambda: ws.fs.pipe("/d/y.md", b"y"),
+        lambda: ws.fs.pipe("/AGENTS.md", b"Be brief. @c.md\n"),
+        lambda: ws.fs.pipe("/user/g.md", b"The first file here.\n"),
+        lambda: write(ws, "b.md", "tuesday", "Newer.\n"),
+        lambda: ws.review.pending()[-1].reject(),
+        lambda: (write(ws, "b.md", "friday"), ws.review.pending()[0].reject()),  # with a copy
+        lambda: ws.conversations.extend("monday", [earlier]),
+        lambda: ws.redact("/conversations", "Zelda"),
+        lambda: admin.set_policy("acme", None, {"rules": {"/b.md": "readonly"}}),
+        lambda: admin.purge("acme", user="dana"),
+    )
+    for step, change in enumerate(changes):
+        change()
+        before, shown, fresh = shown, console.get().text, Console(url)
+        fresh.client.cookies = console.client.cookies
+        with mock.patch.object(kept, "_kept", Cache(2**20)):
+            assert shown == fresh.get().text, step
+        assert shown != before, step
 
 
 def test_what_is_erased_leaves_the_lists(console):

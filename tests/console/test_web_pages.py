@@ -6,6 +6,7 @@ They are used by their links and forms, under a prefix and with the host's sign-
 import html
 import re
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -17,6 +18,7 @@ import vfs
 from tests.console.browsing import SECRET, propose
 from vfs._audit import audit
 from vfs._context.tokens import estimate
+from vfs._history import timeline
 from vfs.agent_tools import Toolkit
 from vfs.console.web import Visitor, create_app
 
@@ -208,6 +210,28 @@ def test_history_is_filtered_and_paged(sqlite_url):
     assert "/many" not in (shown := kim.open("/history", action="delete")) and "/gone.md" in shown
     kim.open("/history", q="MANY dana")
     assert "/many/39.md" in (shown := kim.follow("Show earlier")) and "/gone.md" not in shown
+
+
+def test_a_filtered_history_reads_only_what_is_new_and_forgets_what_is_erased(url, monkeypatch):
+    monkeypatch.setattr(timeline, "_BLOCK_VERSIONS", 3)
+    ws = connect(url)
+
+    def found(words, cursor=None):
+        page = timeline.page(ws._session, "/", cursor, 2, timeline.Filter(words))
+        return [one.path for one in page.versions] + (
+            found(words, page.cursor) if page.cursor else []
+        )
+
+    for number in range(8):
+        ws.fs.pipe({f"/zelda-{number}.md": b"x", f"/other-{number}.md": b"x"})
+    assert found("ZELDA") == [f"/zelda-{number}.md" for number in range(7, -1, -1)]
+    ws.fs.pipe("/zelda-8.md", b"x")
+    store = type(ws.store)
+    with mock.patch.object(store, "log", autospec=True, side_effect=store.log) as log:
+        assert found("zelda-8") == ["/zelda-8.md"]
+    assert [call.kwargs["above"] for call in log.call_args_list] == [6]
+    ws.erase("/zelda-0.md")
+    assert found("zelda-0") == []
 
 
 def test_a_leaked_key_is_found_in_history_and_erased_everywhere(url):

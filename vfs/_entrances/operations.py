@@ -20,7 +20,7 @@ from vfs._policy.presets import PRESETS
 from vfs._policy.schema import EXAMPLES, STRICTEST_FIRST, Policy
 from vfs._policy.storage import space_of
 from vfs._portability.bundle import Layout, SourceLayout
-from vfs._review import bulk, resolution, reviewer_edits, triage
+from vfs._review import bulk, outdating, resolution, reviewer_edits, triage
 from vfs._review.decisions import no_such_proposal
 from vfs._review.inbox import Inbox
 from vfs._review.outline import outline
@@ -72,6 +72,7 @@ __all__ = [
     "leaks",
     "lockout",
     "no_such_proposal",
+    "outdating",
     "outline",
     "pages",
     "policies",

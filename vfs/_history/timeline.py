@@ -5,20 +5,25 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from vfs._base import clock
+from vfs._base.caches import Cache
 from vfs._base.ids import digest
+from vfs._files import epochs
 from vfs._files.mounts import Mounted
 from vfs._files.session import Session
 from vfs._history import versions
 from vfs._history.versions import Version
 from vfs._text.scripts import fold
 from vfs.errors import InvalidInputError
-from vfs.store import FOLDER, Revision
+from vfs.store import FOLDER, Author, Revision
 
 _PLACE = re.compile(r"(\w{8})\.(\d{1,18})\.(\d{1,9})", re.ASCII)
 _LARGEST_READ = 20_000
+_BLOCK_VERSIONS = 128
+_CHANGE_BYTES = 600  # an estimate, besides its words
 
 
 class Filter(NamedTuple):
@@ -27,6 +32,11 @@ class Filter(NamedTuple):
     words: str = ""
     action: str | None = None
     before: datetime | None = None
+
+    def allows(self, revision: Revision) -> bool:
+        """Return whether a change is of the kind and the time, whatever its words."""
+        is_early = self.before is None or revision.at < clock.to_micros(self.before)
+        return self.action in (None, revision.action) and is_early
 
 
 class Page(NamedTuple):
@@ -44,6 +54,9 @@ class _Place(NamedTuple):
 
 _Read = Callable[[int | None, int], Sequence[Revision]]
 
+#: Blocks of a log, in which each change has the words that a filter looks in.
+_blocks: Cache[list[tuple[str, Revision]]] = Cache(64 * 2**20)
+
 
 def page(
     session: Session, path: str, cursor: str | None, limit: int, only: Filter | None = None
@@ -51,13 +64,14 @@ def page(
     """Return the versions of a file, or the changes in a folder, newest first."""
     places, is_file = _decode(cursor), _is_file(session, path)
     covering = list(session.mounts.covering(path))[: 1 if is_file else None]
+    only = only or Filter()
     logs = {
-        key: _log(session, mount, inner, is_file, places.get(key, _Place()), limit + 1)
+        key: _log(session, mount, inner, is_file, only, places.get(key, _Place()), limit + 1)
         for mount, inner in covering
         if (key := digest(mount.path)[:8]) in places or not cursor
     }
     mounts = {digest(mount.path)[:8]: mount for mount, _ in covering}
-    shown_if_wanted, found = _filtering(only or Filter()), list[Version]()
+    shown_if_wanted, found = _filtering(only), list[Version]()
     # The next change of each log, with the newest on top.
     heap = [(-at[1].at, key, at) for key, log in logs.items() if (at := next(log, None))]
     heapq.heapify(heap)
@@ -92,11 +106,19 @@ def _is_file(session: Session, path: str) -> bool:
 
 
 def _log(
-    session: Session, mount: Mounted, path: str, is_file: bool, start: _Place, at_first: int
+    session: Session,
+    mount: Mounted,
+    path: str,
+    is_file: bool,
+    only: Filter,
+    start: _Place,
+    at_first: int,
 ) -> Iterator[tuple[_Place, Revision]]:
     def read(below: int | None, limit: int) -> Sequence[Revision]:
         if is_file:
             return versions.lineage(mount, path, limit, below)
+        if only != Filter():
+            return list(islice(_candidates(mount, path, only, below), limit))
         return mount.store.log(mount.space, path, recursive=True, below=below, limit=limit)
 
     is_shown = partial(versions.is_listed, session.mounts, mount, path)
@@ -124,24 +146,42 @@ def _placed(
         size = min(4 * size, max(_LARGEST_READ, place.skip))
 
 
+def _candidates(mount: Mounted, folder: str, only: Filter, below: int | None) -> Iterator[Revision]:
+    """Yield the changes that match, newest first. A filter may have to look at every change.
+
+    So the log is kept in blocks, of which a commit outdates only the newest.
+    """
+    store, space = mount.store, mount.space
+    epoch, head = epochs.current(mount), store.describe(space)
+    if head is None:
+        return
+    below = min(below or head.version + 1, head.version + 1)
+    words = fold(only.words).split()
+    for above in reversed(range(0, below - 1, _BLOCK_VERSIONS)):
+        last = min(above + _BLOCK_VERSIONS, head.version)
+        key = (store, space, mount.outer(folder), folder, above, last, epoch, head.erasures)
+        if (block := _blocks.get(key)) is None:
+            log = store.log(space, folder, recursive=True, above=above, below=last + 1)
+            block = [(_words(mount.outer(r.path), r.author), r) for r in log]
+            _blocks.put(key, block, _CHANGE_BYTES + sum(_CHANGE_BYTES + len(w) for w, _ in block))
+        for word in words:
+            block = [each for each in block if word in each[0]]
+        yield from (r for _, r in block if r.version < below and only.allows(r))
+
+
+def _words(path: str, by: Author | Version) -> str:
+    fields = (path, by.actor, by.approved_by, by.reason, by.conversation)
+    return fold(" ".join(filter(None, fields)))
+
+
 def _filtering(only: Filter) -> Callable[[Session, Mounted, Revision], Version | None]:
     words = fold(only.words).split()
-    before = only.before and clock.to_micros(only.before)
-
-    def has_words(*fields: str | None) -> bool:
-        text = fold(" ".join(filter(None, fields)))
-        return all(word in text for word in words)
 
     def described(session: Session, mount: Mounted, revision: Revision) -> Version | None:
-        if only.action not in (None, revision.action) or (before and revision.at >= before):
+        if not only.allows(revision):
             return None
-        by = revision.author
-        people = (by.actor, by.approved_by, by.reason, by.conversation)
-        if words and not has_words(mount.outer(revision.path), *people):
-            return None
-        # Again on what may be shown, or a filter would give away another user's reasons.
+        # The words must be in what may be shown, or a filter would give away another's reasons.
         shown = versions.describe(session.settings, mount, revision)
-        people = (shown.actor, shown.approved_by, shown.reason, shown.conversation)
-        return shown if not words or has_words(shown.path, *people) else None
+        return shown if all(word in _words(shown.path, shown) for word in words) else None
 
     return described

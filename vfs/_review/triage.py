@@ -1,9 +1,11 @@
 """A whole inbox at a glance: each proposal in brief, to be searched, ordered and grouped.
 
-The summaries are kept for as long as their records are, so a decision costs only a new listing.
+The summaries are kept for as long as their records are, so a decision costs only a listing of
+the keys in its own space.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from vfs._base import paths
@@ -11,7 +13,7 @@ from vfs._base.caches import Cache
 from vfs._review import inbox, storage
 from vfs._review.inbox import Found, Listed, Source
 from vfs._review.outline import RISKS, outline
-from vfs._review.storage import DECIDED, StoredProposal
+from vfs._review.storage import DECIDED, PENDING, StoredProposal
 from vfs.store import Entry, Space, SpaceInfo, Store
 from vfs.store._proposal_keys import LABELS, has_labels
 
@@ -19,6 +21,7 @@ Order = Literal["risk", "age", "conversation", "agent", "file"]
 
 MOST_DECIDED = 2000
 
+_MOST_RELISTED = 20  # spaces; past that, one request for all is quicker
 _SEARCHED_CHARS = 4000  # of the changed lines
 _SUMMARY_BYTES = 2000
 _ENTRY_BYTES = 500
@@ -27,6 +30,7 @@ _ENTRY_BYTES = 500
 class Summary(NamedTuple):
     """`header` is the proposal's record without its content."""
 
+    id: str
     source: Source
     space: Space
     header: StoredProposal
@@ -34,11 +38,7 @@ class Summary(NamedTuple):
     sentence: str
     risks: tuple[str, ...]
     words: str  # all that a search looks in
-    stored_at: int  # which, for a decided proposal, is when it was decided
-
-    @property
-    def id(self) -> str:
-        return self.header.id
+    entry: Entry  # its record, as listed. A decided proposal's is dated by the decision
 
     def found(self) -> Found:
         return Found(self.source, self.space, self.header, is_whole=False)
@@ -80,15 +80,33 @@ def waiting(sources: Iterable[Source]) -> list[Summary]:
     return _summarised(inbox.listing(sources))
 
 
+def still_waiting(
+    source: Source, earlier: Sequence[Summary], changed: Collection[Space]
+) -> list[Summary]:
+    """Return what `waiting` would, given what it once did and the spaces that changed since."""
+    if len(changed) > _MOST_RELISTED:
+        return waiting([source])
+    found = [one for one in earlier if one.space not in changed]
+    for space in filter(_may_hold_proposals, changed):
+        known = {one.entry: one for one in earlier if one.space == space}
+        entries = source.store.list(space, PENDING, recursive=True)
+        found += filter(None, map(known.get, entries))
+        found += _summarised(_wanted(source, space, (e for e in entries if e not in known)))
+    # Of the copies that several conversations made of one proposal, the oldest stands for all.
+    oldest: dict[str, Summary] = {}
+    for one in sorted(found, key=attrgetter("header.at", "id")):
+        oldest.setdefault(one.id, one)
+    return list(oldest.values())
+
+
 def decided(sources: Iterable[Source], spaces: Sequence[SpaceInfo]) -> list[Summary]:
     """Return the latest decisions in those spaces, newest first."""
     listed = [
-        Listed("", source, info.space, entry)
+        each
         for source in sources
-        for labels in [source.query.labels().items()]
         for info in spaces
-        for entry in _decided_in(source.store, info)
-        if not has_labels(entry.path) or all(entry.path[LABELS[n]] == own for n, own in labels)
+        if (entries := _decided_in(source.store, info))
+        for each in _wanted(source, info.space, entries)
     ]
     listed.sort(key=lambda each: -each.entry.at)
     chosen: dict[str, Summary] = {}
@@ -109,8 +127,22 @@ def arrange(summaries: Sequence[Summary], order: Order) -> list[Summary]:
     )
 
 
+def _may_hold_proposals(space: Space) -> bool:
+    return space.scope not in ("scratch", "policy")
+
+
+def _wanted(source: Source, space: Space, entries: Iterable[Entry]) -> list[Listed]:
+    """Leave out the records whose labels show that they are someone else's."""
+    labels = source.query.labels().items()
+    return [
+        Listed("", source, space, entry)
+        for entry in entries
+        if not has_labels(entry.path) or all(entry.path[LABELS[n]] == own for n, own in labels)
+    ]
+
+
 def _decided_in(store: Store, info: SpaceInfo) -> Sequence[Entry]:
-    if info.space.scope in ("scratch", "policy"):
+    if not _may_hold_proposals(info.space):
         return ()
     if (entries := _listings.get((store, info))) is None:
         entries = store.list(info.space, DECIDED, recursive=True)
@@ -119,12 +151,15 @@ def _decided_in(store: Store, info: SpaceInfo) -> Sequence[Entry]:
 
 
 def _summarised(listed: Sequence[Listed]) -> list[Summary]:
-    known = {_key(each): _summaries.get(_key(each)) for each in listed}
-    for each in inbox.read_whole([each for each in listed if known[_key(each)] is None]):
-        known[_key(each)] = summary = _summary(each)
+    by_key = {_key(each): each for each in listed}
+    known = {key: _summaries.get(key) for key in by_key}
+    for each in inbox.read_whole([by_key[key] for key, found in known.items() if found is None]):
+        if not inbox.is_wanted((summary := _summary(each)).header, each.source.query):
+            continue
+        known[_key(each)] = summary
         size = _SUMMARY_BYTES + 2 * len(summary.words) + _ENTRY_BYTES * len(summary.header.edits)
         _summaries.put(_key(each), summary, size)
-    return [s for s in known.values() if s and inbox.is_wanted(s.header, s.source.query)]
+    return [summary for summary in known.values() if summary]
 
 
 def _key(each: Listed) -> object:
@@ -140,6 +175,7 @@ def _summary(each: Listed) -> Summary:
     about = (author.reason, author.agent, author.user, author.conversation)
     words += filter(None, (*about, record.decided_by, record.verdict))
     return Summary(
+        record.id,
         each.source,
         each.space,
         record.without_content(),
@@ -147,5 +183,5 @@ def _summary(each: Listed) -> Summary:
         sentence,
         risks,
         "\n".join(words).casefold(),
-        each.entry.at,
+        each.entry._replace(content=b""),
     )
