@@ -122,7 +122,7 @@ class _Gate:
             )
             try:
                 await self._admit(visit, page, is_open)
-                response = await in_worker(one_operation(page.handle), visit)
+                response = await in_worker(one_operation(_answer), page, visit)
             except (HTTPException, errors.VfsError) as error:
                 response = _explained(visit, error)
             finally:
@@ -155,7 +155,7 @@ class _Gate:
             if not visit.visitor.may_change and page.method == "POST":
                 raise HTTPException(403, "You may look, and not change anything.")
             if page.for_admins and visit.visitor.role != "admin":
-                raise HTTPException(403, "This is for your organisation's admins.")
+                raise HTTPException(403, "This is for your org's admins.")
             largest = _LARGEST_FORM
             if page.takes_files:
                 largest += await in_worker(lambda: visit.ws._settings.limits.file_bytes)
@@ -163,6 +163,12 @@ class _Gate:
             limited = Request(request.scope, guards.at_most(largest, request))
             visit.form = await limited.form(max_files=100, max_part_size=largest)
             access.check_origin(request, visit.form.get("csrf"))
+
+
+def _answer(page: Page, visit: Visit) -> Response:
+    if page.needs_memory and visit.is_new and visit.may_release:
+        return visit.redirect(visit.url("/agents/new"))
+    return page.handle(visit)
 
 
 def _explained(visit: Visit, error: HTTPException | errors.VfsError) -> Response:

@@ -85,19 +85,19 @@ def _waiting(visit: Visit, id: str) -> list[triage.Summary]:
     return [one for one in found if one.header.author.user == (ws.user or "")]
 
 
+def with_id(visit: Visit, text: str) -> list[tuple[Space, str]]:
+    """Whoever has only an id seldom knows whose it is, so this looks in all that they may see."""
+    own = (info for info in visit.org_spaces if visit.visitor.user in (None, info.space.user))
+    return sorted(catalog.with_id(visit.admin.store, own, text), key=lambda one: one[1] != text)
+
+
 def _elsewhere(visit: Visit, text: str) -> list[tuple[Space, str]]:
-    """Return the conversations with that in their id, of the other agents and users in view."""
-    here, own = (visit.ws.agent, visit.ws.user or ""), visit.visitor.user
-    spaces = (
-        info
-        for info in visit.org_spaces
-        if own in (None, info.space.user) and (info.space.agent, info.space.user) != here
-    )
-    return catalog.with_id(visit.admin.store, spaces, text)
+    here = (visit.ws.agent, visit.ws.user or "")
+    return [(space, id) for space, id in with_id(visit, text) if (space.agent, space.user) != here]
 
 
 PAGES = [
-    Page("GET", "/conversations", listing),
+    Page("GET", "/conversations", listing, needs_memory=True),
     Page("GET", "/conversation", show),
     Page("POST", "/history/revert", undo),
 ]

@@ -13,11 +13,12 @@ from vfs._entrances.files import (
     already_exists,
     editor_saves,
 )
+from vfs._entrances.operations import renames
 from vfs._entrances.text import edits, skeleton
 from vfs.console._web import text_boxes
 from vfs.console._web.text_boxes import Box
 from vfs.console._web.visit import Page, Visit
-from vfs.errors import InvalidInputError, VfsError
+from vfs.errors import ConflictError, InvalidInputError, VfsError
 
 
 def typed_path(text: str) -> str:
@@ -79,6 +80,8 @@ def save(visit: Visit) -> Response:
 
 
 def _refused(visit: Visit, box: Box, error: VfsError) -> Response:
+    if isinstance(error, GoneError):
+        box, error = _followed(visit, box, error)
     problem, unsaved = str(error), []
     if isinstance(error, CollisionError):
         box = Box("text", error.path or box.path, edits.as_typed(error.marked), error.version, True)
@@ -93,6 +96,25 @@ def _refused(visit: Visit, box: Box, error: VfsError) -> Response:
         unsaved=unsaved,
         is_gone=isinstance(error, GoneError),
     )
+
+
+def _followed(visit: Visit, box: Box, gone: GoneError) -> tuple[Box, VfsError]:
+    """Another space has other readers, so an edit follows its file there only if saved again."""
+    session = visit.ws._session
+    if (span := renames.arrival(session.mounts, box.path, box.version)) is None:
+        return box, gone
+    opened = visit.ws.fs.cat_file(box.path, version=box.version)
+    now, said = session.committed.file(span.path), f"Someone moved {box.path} to {span.path}"
+    try:
+        editor_saves.refuse_if_redacted(span.mount, now.path, span.first.version)
+        text = editor_saves.merged(now.path, opened, now, edits.retyped(opened, box.text))
+    except CollisionError as error:
+        message = f"{said}, and changed the same lines."
+        return box, CollisionError(message, now.path, error.marked, error.version)
+    except ErasedError as error:
+        return box, error
+    message = f"{said} meanwhile. That may change who can read it. Save again to edit it there."
+    return Box("text", now.path, edits.as_typed(text), now.version), ConflictError(message)
 
 
 def _page(visit: Visit, box: Box, status: int = 200, **values: Any) -> Response:

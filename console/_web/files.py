@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 from starlette.responses import Response
 
 from vfs._entrances.basics import clock, paths
-from vfs._entrances.files import listings, not_found
+from vfs._entrances.files import Draft, kind_in, listings, not_found
+from vfs._entrances.text import renamed
 from vfs.console._web import contents
 from vfs.console._web.editor import typed_path
+from vfs.console._web.paging import Paged
 from vfs.console._web.visit import Page, Visit
 from vfs.errors import InvalidInputError, NotFoundError
 from vfs.store import Entry
@@ -46,14 +48,12 @@ def deleted(visit: Visit) -> Response:
 
 
 def _one_page(visit: Visit, listed: Sequence[Entry | listings.Deleted]) -> dict[str, Any]:
-    """A page past the end shows the last."""
-    last = max(1, -(-len(listed) // _PAGE))
-    number = min(max(1, visit.number("page") or visit.number("start") // _PAGE + 1), last)
+    paged = Paged(listed, visit.number("page") or visit.number("start") // _PAGE + 1, _PAGE)
     rows = [
         (one, paths.relative(one.path, visit.path), one.at and clock.to_datetime(one.at))
-        for one in listed[(number - 1) * _PAGE : number * _PAGE]
+        for one in paged.items
     ]
-    return {"rows": rows, "count": len(listed), "number": number, "last": last}
+    return {"rows": rows, "paged": paged, "place": {"path": visit.path, "q": visit.text("q")}}
 
 
 def _branch(visit: Visit, folder: Entry, chosen: Entry) -> Branch:
@@ -88,9 +88,19 @@ def move(visit: Visit) -> Response:
     if target == source:
         return visit.redirect(visit.url("/files", path=source), "Nothing changed.")
     visit.check_change(target)
-    outcome = ws._session.change(lambda draft: draft.move(source, target))
+    outcome = ws._session.change(lambda draft: _move(draft, source, target))
     said = " ".join([f"Moved {source} to {target}.", *map(str, outcome.warnings)])
     return visit.redirect(visit.url("/files", path=target), said)
+
+
+def _move(draft: Draft, source: str, target: str) -> None:
+    """A skill or subagent repeats its folder's name in its file, so a rename changes both."""
+    draft.move(source, target)
+    for path in (f"{target}/SKILL.md", f"{target}/AGENTS.md"):
+        if kind_in(draft.mounts, path) in ("skill", "subagent") and (file := draft.entry(path)):
+            content = renamed(file.content, paths.name(source), paths.name(target))
+            if content != file.content:
+                draft.put(path, content)
 
 
 def delete(visit: Visit) -> Response:
@@ -106,7 +116,7 @@ def delete(visit: Visit) -> Response:
 
 
 PAGES = [
-    Page("GET", "/files", browse),
+    Page("GET", "/files", browse, needs_memory=True),
     Page("GET", "/files/named", named),
     Page("GET", "/files/deleted", deleted),
     Page("POST", "/files/move", move),

@@ -98,7 +98,7 @@ def erase_secrets(visit: Visit) -> Response:
 
 
 PAGES = [
-    Page("GET", "/health", health),
+    Page("GET", "/health", health, needs_memory=True),
     Page("POST", "/health/confirm", confirm),
     Page("POST", "/health/erase", erase_secrets),
 ]

@@ -56,12 +56,13 @@ def blame(visit: Visit) -> Response:
 def restore(visit: Visit) -> Response:
     path, version = visit.path, visit.number("version")
     changed = visit.to_change(path).restore(path, version)
-    said = f"Restored version {version}." if changed else "It is already like that."
-    return visit.redirect(visit.url("/history", path=path), said)
+    said = f"Restored version {version} of {path}." if changed else "It is already like that."
+    page = "/files" if visit.ws.fs.exists(path) else "/history"
+    return visit.redirect(visit.url(page, path=path), said)
 
 
 PAGES = [
-    Page("GET", "/history", listing),
+    Page("GET", "/history", listing, needs_memory=True),
     Page("GET", "/history/compare", compare),
     Page("GET", "/history/blame", blame),
     Page("POST", "/history/restore", restore),

@@ -10,6 +10,7 @@ import markupsafe
 from vfs._entrances.basics import paths
 from vfs._entrances.text import reveal
 from vfs.agent_tools._results import plural
+from vfs.console._web import advice
 
 
 def _size(count: int) -> str:
@@ -39,6 +40,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
+        advice=advice.for_the_page,
         size=_size,
         plural=plural,
         moment=_moment,

@@ -8,10 +8,10 @@ from starlette.responses import Response
 from vfs._entrances.basics import clock
 from vfs._entrances.operations import as_when, describe_when
 from vfs._entrances.text import text_of
+from vfs.console._web.contents import LARGEST_SHOWN
 from vfs.console._web.visit import Page, Visit
 
 _PAGE = 200
-_LARGEST_SHOWN = 2**19
 
 
 def past(visit: Visit) -> Response:
@@ -21,7 +21,7 @@ def past(visit: Visit) -> Response:
     if isinstance(when, datetime):
         when = clock.in_zone(when, visit.zone)
     tree = visit.ws.at(when)._session.committed
-    entry = tree.read([path], (0, _LARGEST_SHOWN)).get(path)
+    entry = tree.read([path], (0, LARGEST_SHOWN)).get(path)
     is_cut = bool(entry and len(entry.content) < entry.size)
     inside = tree.scan(path, recursive=False) if entry and entry.is_folder else ()
     listed = list(islice(inside, start, start + _PAGE + 1))

@@ -8,15 +8,18 @@ from vfs._entrances.basics import as_reason
 from vfs._entrances.operations import as_tag_name, comparison, copies, lockout, tagging
 from vfs.console._web import diff_rows
 from vfs.console._web.visit import Page, Visit
+from vfs.errors import InvalidInputError
 
 _PAGE = 25
 _MOST_ROWS = 400  # of one file
 
 
-def releases(visit: Visit) -> Response:
+def releases(visit: Visit, problem: str | None = None) -> Response:
     ws, own = visit.ws, visit.ws._settings.mounts.find("/")
     return visit.page(
         "releases",
+        400 if problem else 200,
+        problem=problem,
         tags=ws.tags(),
         notice=lockout.notice(ws.store, "a tag"),
         template=own and copies.template_of(own),
@@ -52,7 +55,11 @@ def compare(visit: Visit) -> Response:
 
 
 def create(visit: Visit) -> Response:
-    ws, name = visit.to_release(), as_tag_name(visit.text("tag").strip())
+    ws = visit.to_release()
+    try:
+        name = as_tag_name(visit.text("tag").strip())
+    except InvalidInputError as error:
+        return releases(visit, str(error))
     if name in (tag.name for tag in ws.tags()):
         said = f"There is already a tag {name}. Look at what would change, and then promote."
         return visit.redirect(visit.url("/releases/compare", tag=name), said)
@@ -73,7 +80,7 @@ def delete(visit: Visit) -> Response:
 
 
 PAGES = [
-    Page("GET", "/releases", releases),
+    Page("GET", "/releases", releases, needs_memory=True),
     Page("GET", "/releases/compare", compare),
     Page("POST", "/releases/create", create),
     Page("POST", "/releases/promote", promote),

@@ -6,10 +6,11 @@ from contextlib import suppress
 from starlette.responses import Response
 
 import vfs
-from vfs._entrances.agent import archive, catalog
+from vfs._entrances.agent import archive
 from vfs._entrances.files import listings
 from vfs._entrances.operations import triage
 from vfs.console._web import kept
+from vfs.console._web.conversations import with_id
 from vfs.console._web.visit import Page, Visit
 from vfs.errors import NotFoundError
 
@@ -24,7 +25,7 @@ def search(visit: Visit) -> Response:
     tree = ws._session.committed
     finders: dict[str, Callable[[Visit, str], Sequence[object]]] = {
         "files": _files,
-        "conversations": _conversations,
+        "conversations": with_id,
         "proposals": _proposals,
     }
     named = {kind: find(visit, query) if query else [] for kind, find in finders.items()}
@@ -43,12 +44,6 @@ def _files(visit: Visit, query: str) -> list[str]:
     return [entry.path for entry in found[: _MOST_NAMED + 1]]
 
 
-def _conversations(visit: Visit, query: str) -> list[tuple[vfs.Space, str]]:
-    """Whoever has only an id seldom knows whose it is, so this looks in all that they may see."""
-    own = (info for info in visit.org_spaces if visit.visitor.user in (None, info.space.user))
-    return sorted(catalog.with_id(visit.admin.store, own, query), key=lambda one: one[1] != query)
-
-
 def _proposals(visit: Visit, query: str) -> list[vfs.Proposal]:
     """An id finds a proposal in any state, and words find those that wait."""
     with suppress(NotFoundError):
@@ -57,4 +52,4 @@ def _proposals(visit: Visit, query: str) -> list[vfs.Proposal]:
     return [queue.present(one.found()) for one in found[: _MOST_NAMED + 1]]
 
 
-PAGES = [Page("GET", "/search", search)]
+PAGES = [Page("GET", "/search", search, needs_memory=True)]

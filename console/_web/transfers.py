@@ -23,13 +23,6 @@ _IMAGE = re.compile(
     rb"(?P<png>\x89PNG\r\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a.{0,8}\0)|(?P<webp>RIFF.{4}WEBP)",
     re.DOTALL,
 )
-#: An import's advice names its options. This is what to do instead on the page.
-_ADVICE = {
-    "Use overwrite (--overwrite) to": "Tick “Replace files that exist” to",
-    ", which needs into_mounts (--into-mounts)": ". Open that folder and upload them there",
-    "import with into='/user' (--into /user)": "choose the user and move the file to /user",
-    "Name that with layout (--from).": "Import it with the vfs command, which can name that.",
-}
 
 
 def download(visit: Visit) -> Response:
@@ -100,20 +93,14 @@ def import_upload(visit: Visit, ws: vfs.Workspace) -> str:
             report = ws.import_from(archive, overwrite=overwrite, reason=f"Imported from {name}")
         except InvalidInputError as error:
             message = str(error).replace("neither a folder nor", "not").replace(str(archive), name)
-            raise InvalidInputError(_reworded(message)) from None
+            raise InvalidInputError(message) from None
     has = ", ".join(plural(count, noun) for noun, count in report.counts.items())
     said = [
         f"Imported {plural(len(report.written), 'file')}; {len(report.unchanged):,} unchanged.",
         *[f"The agent has {has}."] * bool(has),
         *report.notes,
     ]
-    return _reworded(" ".join(said))
-
-
-def _reworded(message: str) -> str:
-    for advice, ours in _ADVICE.items():
-        message = message.replace(advice, ours)
-    return message
+    return " ".join(said)
 
 
 PAGES = [

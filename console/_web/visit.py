@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from vfs._entrances.basics import clock, paths
 from vfs.console._http.access import Access
+from vfs.console._web import advice
 from vfs.console._web.jinja import render
 from vfs.errors import ConfigurationError
 from vfs.store import SpaceInfo
@@ -28,6 +29,7 @@ class Page(NamedTuple):
     method: Literal["GET", "POST"]
     path: str
     handle: Callable[["Visit"], Response]
+    needs_memory: bool = False  # In a new org, it leads to creating the first agent.
     takes_files: bool = False
     for_admins: bool = False
 
@@ -76,13 +78,25 @@ class Visit(Access):
         return (*self.org_spaces, *self.admin.store.spaces(""))
 
     @cached_property
+    def is_new(self) -> bool:
+        """Whether the org has no memory yet, and neither the address nor an app names an agent."""
+        if self.request.query_params.get("agent") or self.ws.agent != "default":
+            return False
+        return all(info.space.scope == "policy" for info in self.org_spaces)
+
+    @cached_property
+    def scope(self) -> dict[str, str | None]:
+        ws = self.ws
+        return {"org": ws.org, "agent": None if self.is_new else ws.agent, "user": ws.user}
+
+    @cached_property
     def root(self) -> str:
         return str(self.request.scope.get("root_path", "")).rstrip("/")
 
     def url(self, page: str, /, **query: object) -> str:
         """It stays with the same org, agent and user, unless `query` names others."""
-        scope = {"org": self.ws.org, "agent": self.ws.agent, "user": self.ws.user}
-        given = [_parameter(name, str(value)) for name, value in (scope | query).items() if value]
+        named = (self.scope | query).items()
+        given = [_parameter(name, str(value)) for name, value in named if value]
         return f"{self.root}{page}?{'&'.join(given)}"
 
     def page(self, name: str, status: int = 200, /, **values: Any) -> Response:
@@ -96,7 +110,9 @@ class Visit(Access):
     def redirect(self, url: str, said: str = "") -> Response:
         response = RedirectResponse(url, 303)
         if said:
-            self.set_cookie(response, SAID_COOKIE, quote(said[:400], safe=""), 60)
+            self.set_cookie(
+                response, SAID_COOKIE, quote(advice.for_the_page(said)[:400], safe=""), 60
+            )
         return response
 
     def set_cookie(self, response: Response, name: str, value: str, seconds: int | None) -> None:

@@ -12,6 +12,7 @@ from tests.conftest import missing
 from tests.console import browsing
 from tests.console.browsing import SECRET, propose
 from vfs.agent_tools import Toolkit
+from vfs.console._web.application import PAGES
 
 expect.set_options(timeout=20_000)
 
@@ -546,9 +547,9 @@ class TestFiles:
         ws.fs.pipe({f"/many/{n:03}.md": b"." for n in range(250)})
         page.goto("/files?path=/many")
         expect(page.locator(".rows li")).to_have_count(50)
-        page.get_by_role("spinbutton", name="Page").fill("4")
-        press(page, "Go")
-        follow(page, "Next page")
+        follow(page, "Page 3")
+        follow(page, "Page 4")
+        follow(page, "Next")
         follow(page.locator(".rows"), "249.md")
         expect(page.locator(".tree [aria-current]")).to_have_text("249.md")
         assert page.locator(".tree a").count() < 50
@@ -577,7 +578,7 @@ class TestHistory:
             proposal.approve("Lee")
         ws.fs.pipe("/AGENTS.md", text_of(ws).replace("plainly", "kindly").encode())
         page.goto("/files?path=/AGENTS.md")
-        follow(page, "Blame")
+        follow(page, "Who wrote it")
         follow(page.locator(".blame", has_text="three names"), "Conversation")
         expect(page.locator(".turn")).to_contain_text("Three at most, please.")
 
@@ -695,6 +696,9 @@ def test_every_page_passes_axe_and_fits_the_screen(sign_in, store, ws, scheme, w
     addresses = browsing.fill_every_page(store, ws.org)
     page = sign_in("Kim", scheme=scheme, width=width, role="admin")
     found = {}
+    files = {"/export", "/files/download", "/files/named", "/proposal/file"}  # which are no pages
+    unseen = {one.path for one in PAGES if one.method == "GET"} - files
+    assert not unseen - {address.partition("?")[0] for address in addresses.values()}
 
     def scan(name):
         page.evaluate(axe)  # which, unlike a script tag, the content policy does not stop
@@ -718,4 +722,8 @@ def test_every_page_passes_axe_and_fits_the_screen(sign_in, store, ws, scheme, w
     press(page, "Approve with these edits")
     expect(page.get_by_role("alert")).to_be_visible()
     scan("refused")
+    page.goto(link_for(vfs.connect(store, org=f"new-{ws.org}"), "Kim"))
+    scan("no agent")
+    follow(page, "Create your first agent")
+    scan("first agent")
     assert {name: faults for name, faults in found.items() if faults} == {}

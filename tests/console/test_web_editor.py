@@ -190,6 +190,20 @@ def test_a_save_follows_its_file_through_moves(ws):
     assert files(ws) == {"/a.md": b"another\n", "/c.md": b"1\ntwo\nthree\nfour\nfive\n"}
 
 
+@pytest.mark.parametrize("changed", [b"one", b"four"])
+def test_a_save_follows_its_file_to_another_space_only_when_asked_again(sqlite_url, changed):
+    ws = vfs.connect(sqlite_url, org="acme", agent="notes", user="dana")
+    ws.fs.pipe("/user/a.md", TEXT)
+    page = Person(ws).open("/edit", path="/user/a.md")
+    ws.fs.mv("/user/a.md", "/a.md")
+    ws.fs.pipe("/a.md", theirs := TEXT.replace(changed, b"theirs"))
+    page = page.press("Save", text=TEXT.decode().replace("four", "mine"))
+    assert "moved /user/a.md to /a.md" in page.text and "deleted" not in page.text
+    assert files(ws) == {"/a.md": theirs}
+    (page.press("Keep this: what you typed") if changed == b"four" else page).press("Save")
+    assert files(ws) == {"/a.md": TEXT.replace(b"four", b"mine").replace(changed, b"theirs")}
+
+
 def test_a_save_says_that_its_file_was_deleted(ws):
     page = Person(ws).open("/edit", path="/a.md")
     ws.fs.rm("/a.md")

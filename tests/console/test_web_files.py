@@ -1,6 +1,5 @@
 """From nothing to a working agent, and finding, showing, moving and restoring its files."""
 
-import base64
 import io
 import re
 import zipfile
@@ -10,12 +9,10 @@ from pathlib import Path
 import pytest
 
 import vfs
+from tests.console.browsing import PICTURE, propose
 from tests.console.forms import Person
 
 SAMPLES = Path(__file__).parents[1] / "documents" / "samples"
-PNG = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-)
 
 
 @pytest.fixture
@@ -44,7 +41,10 @@ def marked(page):
 
 def test_from_an_empty_store_to_an_agent_with_every_part(url):
     ws = vfs.connect(url, org="acme", agent="support")
-    page = Person(ws).open("/files", agent="").follow("New agent").press("Create", name=" support ")
+    first = Person(ws).open("/", agent="")
+    for page in (first, *map(first.follow, ("Files", "Health", "Create your first agent"))):
+        assert "Create your first agent" in page.text and "default" not in page.html
+    page = page.press("Create", name=" support ")
     page = page.follow("Edit its instructions").press("Save", text="Answer kindly.\n")
     page = page.press("Add a skill", name="Résumé check").press("Save")
     page = page.press("Add a subagent", name="Researcher").press("Save")
@@ -53,6 +53,8 @@ def test_from_an_empty_store_to_an_agent_with_every_part(url):
     context = ws.context().text
     assert "Answer kindly." in context and "resume-check" in context
     assert ws.fs.isfile("/subagents/researcher/AGENTS.md")
+    page.follow("resume-check").press("Move", to="cv-check")
+    assert "cv-check" in ws.context().text and ws.check() == []
     assert {version.actor for version in ws.history()} == {"kim"}
 
 
@@ -90,6 +92,23 @@ def test_an_import_speaks_of_the_page_and_the_uploaded_file(ws, upload, said):
 
 
 @pytest.mark.parametrize(
+    "policy", [{"limits": {"org_bytes": 20}}, {"checks": {"/**": {"name": "style"}}}], ids=str
+)
+def test_a_refusal_names_no_command(ws, policy):
+    proposal = propose(ws, "write", path="/b.md", content="More than there is room for.\n")
+    vfs.admin(ws.store).set_policy(ws.org, None, policy)
+    kim, text = Person(ws), "More than there is room for."
+    for page in (
+        kim.open("/edit", path="/AGENTS.md").press("Save", text=text),
+        kim.open("/files").press("Upload", ("c.md", text.encode())),
+        kim.open("/proposal", id=proposal.id).press("Approve as proposed"),
+        kim.open("/agents/new").press("Create", name="another"),
+    ):
+        assert "Ask whoever runs the console" in page.text
+        assert not re.search(r"--\w|vfs \w|org_bytes|named_checks", page.text)
+
+
+@pytest.mark.parametrize(
     ("path", "typed", "now"),
     [
         ("/d/a.md", " c.md ", "/d/c.md"),
@@ -102,6 +121,28 @@ def test_renaming_and_moving(ws, path, typed, now):
     assert "Moved" in Person(ws).open("/files", path=path).press("Move", to=typed).text
     assert ws.fs.isfile(now) and not ws.fs.exists(path)
     assert rows(Person(ws).open("/files/deleted")) == []
+
+
+@pytest.mark.parametrize(("typed", "named"), [("refunds", "refunds"), ("No: not #1", "old")])
+def test_renaming_a_skill_renames_it_in_its_file(ws, typed, named):
+    text = "\ufeff---\r\nname: {}\r\ndescription: Use for old orders.\r\n---\r\nname: old\r\n"
+    ws.fs.pipe("/skills/old/SKILL.md", text.format("old").encode())
+    Person(ws).open("/files", path="/skills/old").press("Move", to=typed)
+    assert ws.fs.cat_file(f"/skills/{typed}/SKILL.md").decode() == text.format(named)
+
+
+def test_a_bad_tag_name_is_corrected_on_the_page(ws):
+    page = Person(ws).open("/releases")
+    assert "older versions of vfs cannot open it" in page.text
+    page = page.press("Add the tag", tag="Live version", reason="First")
+    assert "cannot name a tag" in page.text
+    page.press("Add the tag", tag="live")
+    assert [(tag.name, tag.reason) for tag in ws.tags()] == [("live", "First")]
+
+
+def test_joiners_in_words_and_emoji_are_not_spelt_out(ws):
+    ws.fs.pipe("/a.txt", (text := "👩\u200d💻 می\u200cخواهم").encode() + " a\u200db".encode())
+    assert f"{text} a<U+200D>b" in Person(ws).open("/files", path="/a.txt").text
 
 
 def test_a_move_replaces_nothing_and_stays_within_what_may_be_changed(ws):
@@ -128,12 +169,12 @@ def test_anything_in_a_large_folder_is_a_few_steps_away(ws):
     ws.fs.pipe({f"/many/{n:03}.md": b"." for n in range(160)} | {"/many/zoo/Café 1.md": b"."})
     page = Person(ws).open("/files", path="/many")
     assert rows(page)[:2] == ["zoo", "000.md"]
-    assert rows(page.press("Go", page="3").follow("Previous page"))[0] == "049.md"
-    assert rows(page.press("Go", page="99"))[-1] == "159.md"
+    assert rows(page.follow("3").follow("2"))[0] == "049.md"
+    assert rows(Person(ws).open("/files", path="/many", page=99))[-1] == "159.md"
     assert rows(page.press("Find", q="1 cafe")) == ["zoo/Café 1.md"]
-    assert rows(page.press("Find", q=".md").follow("Next page"))[0] == "050.md"
+    assert rows(page.press("Find", q=".md").follow("Next"))[0] == "050.md"
     ws.fs.rm("/many/zoo", recursive=True)
-    assert rows(page.press("Go"))[0] == "000.md" and not rows(page.press("Find", q="cafe"))
+    assert rows(page.press("Find"))[0] == "000.md" and not rows(page.press("Find", q="cafe"))
 
 
 def test_a_wikilink_finds_an_alias_but_prefers_a_name(ws):
@@ -188,7 +229,7 @@ def test_a_document_shows_as_its_text_and_opens_at_a_line(ws, name):
 
 
 def test_only_an_image_is_served_as_one(ws):
-    ws.fs.pipe({"/a.png": PNG, "/b.png": b"<svg onload='alert(1)'/>"})
+    ws.fs.pipe({"/a.png": PICTURE, "/b.png": b"<svg onload='alert(1)'/>"})
     person = Person(ws)
     source = unescape(
         re.search('<img src="([^"]*download[^"]*)', person.open("/files", path="/a.png").html)[1]

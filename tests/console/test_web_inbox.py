@@ -315,7 +315,8 @@ def test_a_conversation_is_found_by_id_words_or_day(console):
     assert "Hello" in words(console.client.get(link(elsewhere, "/conversation?")))
 
 
-def test_a_conversations_changes_differ_and_undo_rejects_what_waits(console):
+def test_a_conversations_changes_differ_and_undo_rejects_what_waits(url):
+    console = Console(url)
     ws = console.ws
     ws.fs.pipe({"/a.md": b"five\n", "/b.md": b".", "/c.md": b"."})
     for text in ("Tidy up", "Please"):
@@ -326,7 +327,7 @@ def test_a_conversations_changes_differ_and_undo_rejects_what_waits(console):
     waiting, unrelated = write(ws, "e.md"), write(ws, "f.md", "tuesday")
 
     page = console.get("/conversation", id="monday")
-    assert "waiting Creates /e.md e.md deleted /c.md moved /b.md → /d.md edited /a.md" in words(
+    assert "pending Creates /e.md e.md deleted /c.md moved /b.md → /d.md edited /a.md" in words(
         page
     )
     assert "after it was recorded" not in words(page)
@@ -380,5 +381,5 @@ def test_signing_in_to_an_org_without_memory_says_so(cli, sqlite_url, monkeypatc
     assert "no memory of the org default" in done.err and "--org NAME serve" in done.err
     write(vfs.connect(sqlite_url, org="acme"), "a.md")
     page = TestClient(create_app(sqlite_url), HOST).get(f"/{done.out.strip().split('/', 3)[3]}")
-    assert "other organisations' proposals do not appear here" in words(page)
+    assert "Other orgs' proposals do not appear here" in words(page)
     assert "Sign in to acme" in cli("serve", "--port", "0").err

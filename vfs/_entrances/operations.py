@@ -5,7 +5,7 @@ from vfs._audit.report import KINDS, DailySize
 from vfs._feed import pages
 from vfs._feed.events import EventType, concerns
 from vfs._files import lockout
-from vfs._history import approved, comparison, revert, tagging, timeline, versions
+from vfs._history import approved, comparison, renames, revert, tagging, timeline, versions
 from vfs._history.restore import prepare
 from vfs._merge import copies
 from vfs._merge.folder import Folder, MassDeleteError, why_ignored
@@ -78,6 +78,7 @@ __all__ = [
     "policies",
     "position",
     "prepare",
+    "renames",
     "resolution",
     "revert",
     "reviewer_edits",

@@ -13,7 +13,7 @@ from vfs.formats._jsonc import Location
 from vfs.formats._links import Link
 from vfs.formats._problems import Findings, UnreadableError, errors_in
 from vfs.formats._servers import connection_json
-from vfs.formats._skeletons import skeleton
+from vfs.formats._skeletons import renamed, skeleton
 
 __all__ = [
     "HAN",
@@ -31,6 +31,7 @@ __all__ = [
     "ignored_part",
     "lines",
     "read_leniently",
+    "renamed",
     "reveal",
     "searchable_text",
     "skeleton",

@@ -12,6 +12,7 @@ from vfs._files.session import Session
 from vfs._text import conflict_marks
 from vfs._text.merge import merge
 from vfs.errors import ConflictError
+from vfs.store import Entry
 from vfs.store._erasure import MARKS
 
 
@@ -129,11 +130,16 @@ def put_merged(
         refuse_if_redacted(mount, path, version)
     elif opened and opened != current:
         refuse_if_redacted_since(mount, path, opened, typed)
-    if (merged := merge(opened, current, typed)) is None:
+    draft.put(path, merged(path, opened, now, typed))
+
+
+def merged(path: str, opened: bytes, now: Entry | None, typed: bytes) -> bytes:
+    current = now.content if now else b""
+    if (both := merge(opened, current, typed)) is None:
         marked = merge(opened, current, typed, marked=True, label="yours") or typed
         message = f"Someone changed the same lines of {path} meanwhile."
         raise CollisionError(message, path, marked, version_of(now))
-    draft.put(path, merged)
+    return both
 
 
 def refuse_if_redacted(mount: Mounted, path: str, version: int) -> None:

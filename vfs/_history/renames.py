@@ -45,6 +45,14 @@ def onwards(mounts: MountTable, span: NameSpan) -> Iterator[NameSpan]:
         following = _next(mounts, following)
 
 
+def arrival(mounts: MountTable, path: str, version: int) -> NameSpan | None:
+    """Return where the file that was at a path and version is now, unless it was deleted."""
+    mount = mounts.require(path)
+    span = _span_before(mount, mount.inner(path), version + 1)
+    *_, last = onwards(mounts, span) if span else [None]
+    return last if last and last.end is None else None
+
+
 def backwards(mounts: MountTable, span: NameSpan) -> Iterator[NameSpan]:
     """Yield each earlier span of the same file, latest first."""
     earlier = _previous(mounts, span)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from vfs.errors import InvalidInputError
 from vfs.formats._documents import MAX_NAME_CHARS
 
+_PLAIN = re.compile(r"[a-z][a-z0-9-]*")
+
 _INSTRUCTIONS = """\
 # Instructions
 
@@ -61,6 +63,14 @@ def skeleton(part: str, name: str = "") -> Skeleton:
     if part == "subagent":
         return Skeleton(f"/subagents/{_portable(name)}/AGENTS.md", _SUBAGENT)
     raise InvalidInputError("An agent's parts are instructions, skill, subagent and tools.")
+
+
+def renamed(content: bytes, old: str, new: str) -> bytes:
+    """Return a skill's or subagent's file with the new name in place of the old, if plain."""
+    if not (_PLAIN.fullmatch(old) and _PLAIN.fullmatch(new)):
+        return content
+    header = rb"\A((?:\xef\xbb\xbf)?--- *\r?\n(?:(?!---).*\n)*?name: *)"
+    return re.sub(header + old.encode() + rb"(?= *\r?\n)", rb"\g<1>" + new.encode(), content)
 
 
 def _portable(name: str) -> str:
