@@ -57,7 +57,7 @@ def connect(url, **changes):
 def test_only_what_was_compared_is_promoted(url):
     ws, kim = connect(url), Person(url)
     ws.fs.pipe({"/AGENTS.md": b"Be brief.\n", "/old.md": b"Old.\n"})
-    assert "will no longer open the store" in kim.open("/releases")
+    assert "older versions of vfs cannot open it" in kim.open("/releases")
     assert "Tagged the live files as prod." in kim.press("Add the tag", tag=" prod ")
     ws.fs.pipe({"/AGENTS.md": b"Be kind.\n", "/user/own.md": b"Private.\n"})
     ws.fs.rm("/old.md")
