@@ -106,19 +106,22 @@ def _started(
         stack.enter_context(process)
         stack.callback(process.kill)
         if first := json.loads(status.readline() or "{}").get("child-pid", 0):
-            with suppress(ProcessLookupError):
-                stack.callback(_end, os.pidfd_open(first))
+            with suppress(FileNotFoundError, ProcessLookupError):
+                stack.callback(_end, first, os.open(f"/proc/{first}/stat", os.O_RDONLY))
         yield process, first
 
 
-def _end(first: int) -> None:
-    """The first process of a namespace ends only once the kernel has ended all the others."""
+def _end(first: int, stat: int) -> None:
+    """The first process of a namespace ends only once the kernel has ended all the others.
+
+    Its open `stat` file never describes a later process with the same id. A pidfd would do that
+    too, but some builds of Python, such as conda's, lack `os.pidfd_open`.
+    """
     with suppress(ProcessLookupError):
-        signal.pidfd_send_signal(first, signal.SIGKILL)
-    ended = select.poll()
-    ended.register(first, select.POLLIN)
-    ended.poll()
-    os.close(first)
+        while os.pread(stat, 1024, 0).rpartition(b")")[2].split()[0] not in (b"Z", b"X"):
+            os.kill(first, signal.SIGKILL)
+            time.sleep(0.001)
+    os.close(stat)
 
 
 def _watch(
