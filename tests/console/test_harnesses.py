@@ -147,6 +147,14 @@ def test_an_opencode_session_with_a_named_identity(cli, tmp_path):
     assert vfs.connect(tmp_path / "named.db", org="acme").fs.cat("/note.md") == b"Saved."
 
 
+def test_an_import_leaves_out_the_server_that_setup_wrote(cli):
+    Path("opencode.json").write_text('{"mcp": {"docs": {"type": "local", "command": ["docs"]}}}')
+    cli("setup", "opencode")
+    cli("import", ".")
+    stored = cli("cat", "/tools.json").out
+    assert '"docs"' in stored and "vfs.console" not in stored
+
+
 def test_only_what_was_said_is_recorded_and_only_once(cli, home, memory):
     def call(id, name, **arguments):
         return ("assistant", [{"type": "tool_use", "id": id, "name": name, "input": arguments}], {})

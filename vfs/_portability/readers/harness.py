@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from vfs._portability.bundle import Blob, Bundle
 from vfs._portability.sources import Source
 from vfs._text.decoding import text_of
-from vfs.formats import Reading, Server, _jsonc, read_tools
+from vfs.formats import Reading, Server, StdioServer, _jsonc, read_tools
 from vfs.formats._problems import Findings, Problem
 
 
@@ -99,7 +99,8 @@ class Harness:
         reading = read_tools(name, content)
         # Warnings will be found again in the tools.json that this becomes.
         self.out.problems += reading.problems if reading.value is None else []
-        return dict(reading.value.servers) if reading.value else {}
+        found = reading.value.servers if reading.value else {}
+        return {name: server for name, server in found.items() if not _is_the_memory(server)}
 
     def read_server_files(self, *names: str) -> dict[str, Server]:
         servers: dict[str, Server] = {}
@@ -117,6 +118,11 @@ class Harness:
                 f"{name}: these limits are not on MCP tools, so whatever runs the agent must "
                 f"enforce them: {', '.join(limits)}."
             )
+
+
+def _is_the_memory(server: Server) -> bool:
+    """Return whether `vfs setup` wrote it. It names one person's program, user and store."""
+    return isinstance(server, StdioServer) and {"vfs.console", "--no-binding"} <= {*server.args}
 
 
 def parse_json(source: Source, name: str) -> Reading[Any]:
