@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from vfs._entrances.basics import clock
+from vfs._entrances.basics import ages, clock
 from vfs.agent_tools._results import plural
 from vfs.console._cli.options import WHEN, Globals, age, json_option, yes_option
 from vfs.console._cli.output import (
@@ -222,8 +222,8 @@ def gc(
     verbs = {"history": "Prune", "proposals": "Expire", "conversations": "Erase"}
     for what, older_than in {**asked, "scratch": early}.items():
         if older_than is not None:
-            verb = verbs.get(what, "Delete")
-            confirm(f"{verb} the {what} older than {older_than} in {where} of {url}?", yes=yes)
+            verb, limit = verbs.get(what, "Delete"), ages.as_text(older_than)
+            confirm(f"{verb} the {what} older than {limit} in {where} of {url}?", yes=yes)
     with progress("Collecting") as advance:
         report = given.admin.gc(scratch=scratch, org=org, progress=advance, **asked)
     if as_json:

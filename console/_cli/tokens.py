@@ -6,7 +6,7 @@ import click
 
 from vfs._entrances.operations import Role
 from vfs.console._cli.options import Globals, json_option
-from vfs.console._cli.output import show, show_json, show_table, when
+from vfs.console._cli.output import one_line, show, show_json, show_table, when
 
 
 @click.group()
@@ -28,6 +28,8 @@ def create(given: Globals, name: str, role: Role) -> None:
     """Print a new token for --org, confined to --user if given. It is shown only once."""
     agent = given.agent if role == "agent" else None
     show(given.admin.tokens.create(name, role=role, org=given.org, agent=agent, user=given.user))
+    if given.user is not None:  # It may have come from VFS_USER or from the folder's binding.
+        show(one_line(f"It acts only for the user {given.user}."), err=True)
 
 
 @token.command("list")

@@ -30,7 +30,9 @@ def test_conversations(cli, sqlite_url):
 
 
 def test_tokens(cli):
-    secret = cli("--user", "dana", "token", "create", "laptop").out.strip()
+    created = cli("--user", "dana", "token", "create", "laptop")
+    assert "only for the user dana" in created.err
+    secret = created.out.strip()
     listed = cli("token", "list").out
     assert listed.split("\t")[1:6] == ["laptop", "agent", "default", "default", "dana"]
     assert secret.startswith("vfs_") and secret not in listed

@@ -40,7 +40,7 @@ def as_tag_name(given: object) -> str:
     if not _TAG_NAME.fullmatch(name) or name.isdecimal() or _as_moment(name) or _is_age(name):
         raise InvalidInputError(
             f"{repr(given)[:80]} cannot name a tag. Use up to 64 letters, digits, dots and dashes, "
-            "as in prod or v1.2, and nothing that reads as a number, a date or an age."
+            "as in prod or v1.2, and nothing that reads as a whole number, a date or an age."
         )
     return name
 
