@@ -10,7 +10,7 @@ from vfs.agent_tools._tool import tool
 _MOST_HITS = 50
 
 
-@tool("Find what memory and past conversations say, without exact words.")
+@tool("Find text in memory and past conversations. Include synonyms.")
 def search(
     view: AgentView,
     query: Annotated[str, "Words or a question; may name a time."],
@@ -25,7 +25,7 @@ def search(
         limit,
         line_of=worded,
         path_of=lambda hit: hit.path,
-        when_empty="Nothing matches well. Try other words, "
+        when_empty="Nothing matches well. Try other words, a date alone, "
         "grep for an exact one, or ls /conversations for the latest.",
     )
     result = with_notices(result, skipped_notes(hits.skipped))

@@ -30,6 +30,8 @@ def tool(
 ) -> None:
     """Call an agent's tool, under the agent's rules. With no NAME, describe the tools.
 
+    `vfs context --prompt` prints the prompt that goes with them.
+
     JSON is an object of arguments, or - to read it from standard input:
 
     \b
