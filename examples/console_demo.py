@@ -61,7 +61,7 @@ def screenshot(file: str) -> None:
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-                page = browser.new_page(viewport={"width": 1040, "height": 830})
+                page = browser.new_page(viewport={"width": 1040, "height": 1020})
                 page.goto(server.stdout.readline().strip())
                 page.screenshot(path=file)
             finally:
