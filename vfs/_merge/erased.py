@@ -62,8 +62,9 @@ class ErasedTexts:
         if entry is None or not self._erasures:
             return entry
         content = entry.content
-        for erasure in self._erasures.values():
-            content = erasure.apply(content)
+        # A longer text goes first, or it would no longer match once a part of it was erased.
+        for text in sorted(self._erasures, key=len, reverse=True):
+            content = self._erasures[text].apply(content)
         return entry._replace(content=content, size=len(content))
 
 
@@ -73,6 +74,11 @@ def _between(kept: list[str], line: str) -> Iterator[str]:
     if len(line) < len(first) + len(last) or not (line.startswith(first) and line.endswith(last)):
         return
     rest, found = line[len(first) : len(line) - len(last)], []
+    # One text may have stood at every mark, and may itself contain what separates them.
+    repeated = rest[: (len(rest) - sum(map(len, middle))) // (len(middle) + 1)]
+    if repeated.join(kept) == line:
+        yield repeated
+        return
     for piece in filter(None, middle):
         text, is_there, rest = rest.partition(piece)
         if not is_there:
