@@ -86,6 +86,8 @@ def approve_edited(
 def _leaves_nothing(proposal: Proposal, answers: Mapping[str, Answer]) -> bool:
     declined = [q for q in proposal._questions() if answers.get(q.path) == (False, q.version)]
     left_out = {path for question in declined for path in question.paths}
+    staying = {file.moved_from for file in proposal.files if file.path in left_out}
+    left_out |= {file.path for file in proposal.files if file.new is None and file.path in staying}
     return bool(declined) and all(file.path in left_out for file in proposal.files)
 
 
