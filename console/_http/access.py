@@ -116,8 +116,6 @@ class Access:
     ) -> Inbox[vfs.Proposal]:
         """Return the proposals that wait, of those that the visitor may see."""
         org, own = self.visitor.org, self.visitor.user
-        if own is not None and user not in (None, own):
-            raise HTTPException(403, "You may see only your own memory.")
         return self.admin._inbox(org, agent=agent, user=own or user, conversation=conversation)
 
     def proposal(self, id: str, *, to_decide: bool) -> vfs.Proposal:

@@ -148,9 +148,8 @@ class MountTable:
 
     def _point(self, path: str) -> str:
         closed = path + "/"
-        if not closed.startswith(self._below_root):
-            return paths.ROOT
-        for prefix, point in self._longest_first:
-            if closed.startswith(prefix):
-                return point
+        if closed.startswith(self._below_root):
+            for prefix, point in self._longest_first:
+                if closed.startswith(prefix):
+                    return point
         return paths.ROOT
