@@ -32,3 +32,11 @@ def test_edits_that_wait_together_say_which_need_not(ws):
     more = [{"path": "/cache/b.md", "old": "old", "new": "new"}]
     result = Toolkit(ws).call("edit", path="/a.md", old="One", new="1", more=more)
     assert "Sent alone, /cache/b.md would be saved at once" in result.text
+
+
+def test_only_the_proposal_that_is_named_is_withdrawn(ws):
+    tools = Toolkit(ws)
+    kept, *others = (tools.call("write", path=f"/{n}", content="x").proposal_id for n in range(3))
+    assert not tools.call("proposals", withdraw="0" * len(kept)).ok
+    assert all(tools.call("proposals", withdraw=other).ok for other in others)
+    assert [proposal.id for proposal in ws.review.pending()] == [kept]

@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 
 from tests.console.calling import Api, code
+from vfs._base import clock
 from vfs._files.commits import Write
 from vfs.console.api import create_app
 
@@ -138,3 +139,14 @@ def test_an_erased_text_is_in_no_receipt_and_no_retry_brings_it_back(sqlite_url,
     api.ws.erase("/quokka.md")
     assert is_replay(again := send()) and "quokka" not in again.text
     assert "#receipt" in stored() and "quokka" not in stored()
+
+
+def test_gc_keeps_a_key_for_a_day_and_no_longer(sqlite_url):
+    api = started(sqlite_url)
+    client = api.client("reviewer")
+    client.post("/files/log.md", content=LINE, headers=KEY)
+    for hours, is_kept in ((23, True), (25, False)):
+        with mock.patch.object(clock, "now", return_value=clock.now() + hours * 3600 * 10**6):
+            api.admin.gc()
+        assert is_replay(client.post("/files/log.md", content=LINE, headers=KEY)) == is_kept
+    assert api.ws.fs.read_text("/log.md") == f"# Log\n{LINE * 2}"

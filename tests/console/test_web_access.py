@@ -268,3 +268,14 @@ def test_it_mounts_in_a_host_with_its_sign_in(site):
     form = {"id": id, "verdict": "approve", "csrf": client.cookies["vfs_csrf"]}
     assert "Approved 1 proposal." in client.post("/memory/decide", data=form).text
     assert site.ws.review.get(id).decided_by == "kim"
+
+
+def test_a_setting_that_would_be_ignored_or_misread_is_refused(sqlite_url):
+    with pytest.raises(TypeError, match="user comes from each visitor"):
+        create_app(sqlite_url, user="dana")
+    with pytest.raises(TypeError, match="rules comes from the app"):
+        create_app(vfs.connect(sqlite_url), rules={"/hr/**": "hidden"})
+    with pytest.raises(vfs.errors.ConfigurationError, match="list of host names"):
+        create_app(sqlite_url, allowed_hosts="*.example.com")
+    with pytest.raises(vfs.errors.InvalidInputError, match="A role is"):
+        vfs.admin(sqlite_url).tokens.create("lee", role="readonly", org="acme")

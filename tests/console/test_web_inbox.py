@@ -222,6 +222,7 @@ TOOLS = b'{"ats": {"url": "https://ats.example.com"}}'
         ("move", {"source": "/a.md", "destination": "/b.md"}, "/a.md → /b.md moved shared 1 one"),
         ("delete", {"path": "/tools.json"}, "The agent loses every server that it names: ats."),
         ("append", {"path": "/a.md", "content": "two\nthree\n"}, "Adds 2 lines to /a.md"),
+        ("append", {"path": "/a.md", "content": "a\u202eb\n"}, "to /a.md hidden text"),
         ("edit", {"path": "/a.md", "old": "one", "new": "1"}, "Changes 1 line of /a.md"),
         (
             "write",

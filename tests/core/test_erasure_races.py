@@ -7,9 +7,12 @@ import pytest
 
 import vfs
 from tests.races import before_commit, stored_text
+from vfs._files import editor_saves
 from vfs._review.reviewer_edits import approve_edited, starting_points
 from vfs.agent_tools import Toolkit
 from vfs.agent_tools.reflection import compact
+from vfs.backends._sql import commits
+from vfs.backends._sql.dialect import ConnectionLostError
 from vfs.errors import ConflictError, ProposalClosedError
 
 KEY = "sk-live-4711"
@@ -138,4 +141,30 @@ def test_a_file_that_was_open_does_not_store_the_text_again(ws, mode):
     with suppress(ConflictError), ws.fs.open("/user/a.md", mode) as file:
         ws.redact("/", KEY)
         file.write(b"1")
+    assert is_erased(ws)
+
+
+def test_a_commit_that_is_sent_again_after_a_redaction_carries_the_redacted_text(
+    sqlite_url, monkeypatch
+):
+    ws = workspace(sqlite_url)
+
+    def lose_the_connection(*_):
+        monkeypatch.setattr(commits, "_first_try", first_try)
+        ws.redact("/", KEY)
+        raise ConnectionLostError("Cut.")
+
+    first_try = commits._first_try
+    monkeypatch.setattr(commits, "_first_try", lose_the_connection)
+    ws.fs.cp("/user/a.md", "/copy.md")
+    assert ws.fs.cat("/copy.md") == REDACTED
+    assert is_erased(ws)
+
+
+def test_a_file_that_is_redacted_and_moved_while_it_is_edited_is_not_saved(sqlite_url):
+    ws = workspace(sqlite_url)
+    ws.fs.mv("/user/a.md", "/user/b.md"), ws.redact("/", KEY)
+    with pytest.raises(ConflictError, match="erased"):
+        editor_saves.save(ws._session, "/user/a.md", NOTE, NOTE + b"five\n", None)
+    assert ws.fs.cat(ws.fs.find("/")) == {"/user/b.md": REDACTED}
     assert is_erased(ws)

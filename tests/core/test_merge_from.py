@@ -156,3 +156,36 @@ def test_a_copy_does_not_bring_back_what_the_template_redacted(local):
 def test_a_moment_before_the_template_existed_is_no_source(local):
     with pytest.raises(vfs.errors.NotFoundError):
         local.update(at=datetime(2020, 1, 1, tzinfo=UTC))
+
+
+def test_a_copys_edit_of_a_redacted_line_is_refused(local):
+    change(local.template, "one", "key sk-4711 here"), local.update()
+    local.template.redact("/", "sk-4711"), change(local.copy, "here", "there")
+    change(local.copy, "five", "5")
+    assert local.merge_back().refused == ["/AGENTS.md"]
+    assert "sk-4711" not in words(local.template) and local.template.review.pending() == []
+
+
+def test_a_template_that_was_purged_and_made_again_deletes_nothing_in_its_copy(local):
+    local.admin.purge("vendor", agent="template")
+    local.template.fs.pipe("/other.md", b"x")
+    with pytest.raises(ConfigurationError, match="purged"):
+        local.update()
+    assert local.copy.fs.find("/") == ["/AGENTS.md", "/b.md", "/d/a.md"]
+
+
+def test_a_proposed_merge_that_gc_dropped_is_offered_again(local):
+    change(local.template, "one", "1")
+    local.copy.review.reject(local.update(propose=True).proposal_ids[0])
+    local.admin.gc(history=timedelta(0), proposals=timedelta(0))
+    local.update()
+    assert words(local.copy) == "1 two three four five"
+
+
+def test_nothing_is_merged_into_itself_or_into_the_past(local):
+    local.copy.tag("v1"), change(local.template, "one", "1")
+    with pytest.raises(InvalidInputError, match="into itself"):
+        local.copy.merge_from("copy", at="v1")
+    with pytest.raises(vfs.errors.AccessDeniedError):
+        local.copy.at("v1").merge_from("template", org="vendor")
+    assert words(local.copy).startswith("one")

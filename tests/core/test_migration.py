@@ -1,8 +1,10 @@
+import functools
 import multiprocessing
 import os
 import signal
 import subprocess
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 
@@ -214,3 +216,68 @@ def test_verify_finds_text_that_is_not(sqlite_url):
         "INSERT INTO vfs_files (org, scope, path, text) VALUES ('a', 'org', '/org/a', CAST(x'ff' AS text))"
     )
     assert "not UTF-8" in admin.verify()[0].problem
+
+
+@pytest.mark.parametrize("is_purged", [False, True])
+def test_a_write_to_the_target_during_a_migration_is_kept(sqlite_url, tmp_path, is_purged):
+    ws, admin = vfs.connect(sqlite_url, user="dana"), vfs.admin(sqlite_url)
+    copy = vfs.connect(tmp_path / "copy.db", user="dana")
+    ws.fs.pipe({"/a": b"1", "/user/a": b"1"}), admin.migrate(copy.store)
+    ws.fs.pipe({"/a": b"2", "/user/a": b"2"})
+
+    def meanwhile(done, total):
+        if copy.fs.cat("/user/a") == b"1":
+            copy.fs.pipe("/user/a", b"theirs")
+            if is_purged:
+                admin.purge("default", user="dana")
+
+    with pytest.raises(errors.ConflictError, match="diverged"):
+        admin.migrate(copy.store, progress=meanwhile)
+    assert copy.fs.cat("/user/a") == b"theirs"
+
+
+def test_a_user_who_is_purged_during_a_migration_is_not_copied(sqlite_url, tmp_path):
+    admin, copy = vfs.admin(sqlite_url), vfs.connect(tmp_path / "copy.db", user="dana")
+    vfs.connect(sqlite_url).fs.pipe("/a", b"1")
+    vfs.connect(sqlite_url, user="dana").fs.pipe("/user/a", b"private")
+    purge = functools.cache(lambda: admin.purge("default", user="dana"))
+    assert admin.migrate(copy.store, progress=lambda *_: purge()).spaces == 1
+    assert copy.fs.find("/") == ["/a"]
+
+
+@pytest.mark.parametrize(
+    ("harm", "said"),
+    [
+        ("DELETE FROM {commits} WHERE version = 2", "commits after 1 are missing"),
+        ("DELETE FROM {entries} WHERE path LIKE '#pending%'", "is missing"),
+        ("UPDATE {entries} SET version = 2 WHERE path = '/a'", "does not match"),
+    ],
+)
+def test_verify_notices_that_the_newest_data_is_lost(sqlite_url, harm, said):
+    ws = vfs.connect(sqlite_url)
+    ws.fs.pipe("/a", b"1"), Toolkit(ws).call("write", path="/b", content="2")
+    ws.store._database.query(harm)
+    assert said in " ".join(damage.problem for damage in vfs.admin(ws.store).verify())
+
+
+@pytest.mark.parametrize("call", ["spaces", "list"])
+def test_verify_takes_an_outage_neither_for_health_nor_for_damage(sqlite_url, monkeypatch, call):
+    admin = vfs.admin(sqlite_url)
+    vfs.connect(admin.store).fs.pipe("/a", b"1")
+    monkeypatch.setattr(admin.store, call, Mock(side_effect=errors.StoreUnavailableError("Down.")))
+    with pytest.raises(errors.StoreUnavailableError):
+        admin.verify()
+
+
+def test_a_migration_that_erasures_keep_overtaking_says_so(sqlite_url, tmp_path, monkeypatch):
+    def overtaken(*arguments, **options):
+        ingest(*arguments, **options)
+        ws.fs.pipe("/a", b"sk-123"), ws.redact("/", "sk-123")
+
+    ws, target = vfs.connect(sqlite_url), vfs.connect(tmp_path / "copy.db").store
+    ws.fs.pipe("/a", b"1")
+    ingest = target.ingest
+    monkeypatch.setattr(migration, "_TRIES", 2)
+    monkeypatch.setattr(target, "ingest", overtaken)
+    with pytest.raises(errors.ConflictError, match="keeps being erased"):
+        vfs.admin(sqlite_url).migrate(target)

@@ -81,6 +81,8 @@ def test_agents_only_read_the_org_and_conversations(url):
         {"review": None},
         {"timezone": "Mars/Olympus"},
         {"rules": {"*.md": "deny"}},
+        {"checks": {"*.md": "house-style"}},
+        {"on_proposal": "notify"},
         {"mounts": {"/x": "team"}},
         {"mounts": {"/x": vfs.Mount("org")}},
         {"mounts": {"/x": vfs.Mount("user")}},
@@ -109,3 +111,15 @@ def test_a_missing_user_id_never_purges_the_org(ws):
     with pytest.raises(ValueError, match="user"):
         vfs.admin(ws.store).purge("acme", user=None)
     assert ws.fs.exists("/a")
+
+
+def test_a_misspelt_access_is_refused():
+    with pytest.raises(errors.ConfigurationError, match="not 'read-only'"):
+        vfs.Mount("team", access="read-only")
+
+
+def test_a_mount_point_cannot_be_removed_as_an_empty_folder(sqlite_url):
+    fs = vfs.connect(sqlite_url, user="dana").fs
+    with pytest.raises(errors.VfsError, match="mount"):
+        fs.rmdir("/user")
+    assert fs.isdir("/user")

@@ -8,7 +8,7 @@ import vfs
 from tests.backends.minimal_store import MinimalStore
 from tests.races import before_commit
 from vfs._files import org_quota
-from vfs.errors import LimitError
+from vfs.errors import CommitOutcomeUnknownError, LimitError
 from vfs.testing._base import agent
 
 
@@ -162,3 +162,17 @@ def test_what_sql_wrote_counts(sqlite_url, tmp_path):
         database.execute("UPDATE vfs_files SET text = ? WHERE path = '/a'", ["b" * 850])
     with pytest.raises(LimitError, match="1,951"):
         ws.fs.pipe("/b", b"b" * 1001)
+
+
+def test_a_commit_that_landed_without_an_answer_counts(sqlite_url, monkeypatch):
+    def unanswered(*arguments):
+        commit(*arguments)
+        raise CommitOutcomeUnknownError("No answer.")
+
+    monkeypatch.setattr(org_quota, "_FRESH_SECONDS", 3600)
+    ws = limited(sqlite_url)
+    commit = ws.store.commit
+    with monkeypatch.context() as patch, pytest.raises(CommitOutcomeUnknownError):
+        patch.setattr(ws.store, "commit", unanswered)
+        ws.fs.pipe("/a", b"a" * 600)
+    assert_room(ws, 400)

@@ -298,6 +298,9 @@ def test_an_outage_does_not_fall_back_to_no_policy(admin, monkeypatch):
         ({"mounts": {"/t": {}}}, "Give its space"),
         ({"mounts": {"/t": {"space": {"team": "x", "y": 1}}}}, "A space"),
         ({"mounts": {"/t": {"space": "agent"}}}, "mount the same space"),
+        ({"mounts": {"/t": "readonly"}}, "A mount is a map"),
+        ({"checks": {"*": "house-style"}}, "A check is a map"),
+        ({"checks": {"*": {"name": ""}}}, "must be text"),
         ({"limits": {"file_bytes": "1MB"}}, "whole number"),
         ({"limits": {"file_bytes": True}}, "whole number"),
         ({"checks": {"*": no_ampersand}}, "give its name"),
@@ -338,3 +341,42 @@ def test_a_mount_that_hides_an_agents_files_is_warned_of(admin, caplog):
     connect(admin).fs.pipe("/team/old.md", b"text")
     admin.set_policy("acme", None, POLICY)
     assert "'notes' has files at /team, which the policy's mount now hides" in caplog.text
+
+
+def test_a_policy_mounts_another_agent_and_each_users_own_files(admin):
+    connect(admin, agent="wiki").fs.pipe("/a.md", b"ours")
+    connect(admin, org="other", agent="wiki").fs.pipe("/a.md", b"theirs")
+    connect(admin, user="dana").fs.pipe("/user/a.md", b"private")
+    mounts = {"/wiki": {"space": {"agent": "wiki"}}, "/me": {"space": "user"}, "/user": None}
+    admin.set_policy("acme", "notes", {"mounts": mounts})
+    for user, own in (("dana", {"/me/a.md": b"private"}), ("lee", {}), (None, {})):
+        fs = connect(admin, user=user).fs
+        assert fs.cat(fs.find("/")) == {"/wiki/a.md": b"ours", **own}
+    assert fate(connect(admin), "/wiki/a.md") == "waits"
+
+
+def test_a_named_check_that_cannot_be_imported_lets_nothing_through(admin, tmp_path, monkeypatch):
+    (info := tmp_path / "broken-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: broken\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[vfs.checks]\nbroken = no_such_module:check\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    admin.set_policy("acme", None, {"checks": {"*": {"name": "broken"}}})
+    with pytest.raises(FormatError, match="'broken' cannot be loaded"):
+        connect(admin).fs.pipe("/a", b"text")
+
+
+def test_a_damaged_policy_blocks_neither_its_history_nor_an_agents_policy(admin):
+    admin.set_policy("acme", None, {"review": True})
+    home = whole(admin.store, storage.space_of("acme", None))
+    Session.of_space(home).change(lambda draft: draft.put(storage.PATH, b"{"))
+    assert [each.policy for each in admin.policy_history("acme")] == [{}, {"review": True}]
+    admin.set_policy("acme", "notes", policy := {"mounts": {"/t": {"space": "t"}}})
+    assert admin.policy("acme", "notes") == policy
+
+
+def test_an_agent_cannot_delete_a_folder_that_holds_a_read_only_file(admin):
+    ws = connect(admin, review=False, rules={"/d/law.md": "readonly"})
+    ws.fs.pipe({"/d/law.md": b"law", "/d/note.md": b"note"})
+    done = Toolkit(ws).call("delete", path="/d", recursive=True)
+    assert "/d includes /d/law.md, which is read-only" in done.text
+    assert ws.fs.find("/d") == ["/d/law.md", "/d/note.md"]

@@ -1,9 +1,12 @@
 import asyncio
 import secrets
+from datetime import timedelta
 
 import pytest
 
 import vfs
+from vfs._files import records
+from vfs._files.session import Session
 from vfs.agent_tools import Toolkit
 from vfs.backends import SqlStore
 from vfs.backends._sql import trigrams
@@ -275,3 +278,70 @@ def test_a_secret_ends_where_the_prose_resumes(before, secret, after):
 
 def test_prose_about_a_key_is_no_secret():
     assert likely_secrets(f"It starts with {BEGIN}\nand it ends with {END}") == {}
+
+
+@pytest.fixture
+def local(sqlite_url):
+    return vfs.connect(sqlite_url, org="acme", agent="notes", user="dana")
+
+
+def test_a_blank_text_or_a_mistyped_path_is_an_error_and_erases_nothing(local):
+    local.fs.write_text("/a.md", f"A {KEY}\n")
+    for text in ("", " ", "\n", "a\0b", KEY.encode()):
+        with pytest.raises(InvalidInputError, match="exact text"):
+            local.redact("/", text)
+    with pytest.raises(NotFoundError):
+        local.redact("/typo.md", KEY)
+    assert local.fs.read_text("/a.md") == f"A {KEY}\n"
+
+
+def test_an_erasure_does_not_show_its_text_to_a_log():
+    assert KEY not in repr(Erasure(KEY))
+
+
+def test_it_reaches_the_fields_that_a_later_release_stored_with_a_proposal(local):
+    propose(local, "write", path="/a.md", content="Harmless.\n")
+    mount = local._settings.mounts.require("/")
+    (record,) = records.load(mount, records.keys(mount, "#pending"))
+    record.fields["quotes"] = [{"text": f"It is {KEY}", "line": 7}]
+    record.fields["edits"][0]["about"] = KEY
+    Session.of_space(mount).change(lambda draft: records.put(draft, mount, record))
+
+    local.redact("/", KEY)
+    (kept,) = records.load(mount, records.keys(mount, "#pending"))
+    assert kept.fields["quotes"] == [{"text": "It is (redacted)", "line": 7}]
+    assert KEY not in everything_in(local)
+
+
+def test_a_proposed_move_keeps_the_name_that_lies_outside_the_redacted_folder(local):
+    local.fs.write_text(f"/in/{KEY}.md", "Text.\n")
+    local.fs.write_text(f"/out/{KEY}.md", "Other.\n")
+    propose(local, "move", source=f"/out/{KEY}.md", destination="/in/b.md")
+    local.redact("/in", KEY)
+    local.review.pending()[0].approve()
+    assert local.fs.read_text("/in/b.md") == "Other.\n"
+    assert KEY not in str(local.fs.find("/")) and len(local.fs.find("/")) == 2
+
+
+def test_another_spelling_is_found_in_a_file_whose_start_was_pruned(local):
+    local.fs.write_text("/a.md", f"{KEY.upper()}\n")
+    local.fs.pipe_file("/a.md", b"More.\n", "append")
+    vfs.admin(local.store).gc(history=timedelta(0))
+    local.redact("/", KEY, ignore_case=True)
+    assert local.fs.read_text("/a.md") == "(redacted)\nMore.\n"
+    assert KEY.upper() not in everything_in(local)
+
+
+def test_an_agent_hears_the_verdict_on_a_proposal_that_a_redaction_replaced(local):
+    propose(local, "write", path="/a.md", content=f"It is {KEY}\n")
+    local.redact("/", KEY)
+    assert "rejected" not in Toolkit(local, "c-1").call("ls").text
+    local.review.pending()[0].reject("Not for memory")
+    assert "Not for memory" in Toolkit(local, "c-1").call("ls").text
+
+
+def test_erasing_from_a_space_that_is_already_gone_leaves_it_gone(local):
+    store, space = local.store, vfs.Space.of_agent("acme", "gone")
+    assert store.anonymise(space, "acme", "dana") == store.prune(space, 2**60) == 0
+    store.purge(space, 1)
+    assert store.describe(space) is None

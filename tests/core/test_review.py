@@ -5,6 +5,9 @@ import pytest
 
 import vfs
 from vfs import errors
+from vfs._review import bulk
+from vfs._review.resolution import Answer
+from vfs._review.reviewer_edits import OvertakenError, approve_edited
 from vfs.agent_tools import Toolkit
 
 
@@ -283,3 +286,138 @@ def test_after_a_rejection_the_agent_is_not_told_of_a_deletion(sqlite_url):
     second = tools.call("write", path="/a.md", content="2").proposal_id
     with pytest.raises(errors.InvalidInputError, match="seen maps a path"):
         ws.review.approve(second, edits={"/a.md": "3"}, seen=5)
+
+
+@pytest.fixture
+def local(sqlite_url):
+    ws = vfs.connect(sqlite_url, user="dana")
+    ws.fs.pipe({"/a.md": b"a\n", "/d/b.md": b"b\n"})
+    return ws
+
+
+def propose(ws, tool, conversation="c-1", **arguments):
+    return ws.review.get(Toolkit(ws, conversation).call(tool, **arguments).proposal_id)
+
+
+def files(ws):
+    return ws.fs.cat(ws.fs.find("/"))
+
+
+def answers(proposal, *, takes):
+    return {each.path: Answer(takes, each.version) for each in proposal._questions()}
+
+
+def test_a_proposal_whose_author_was_purged_cannot_be_approved(local):
+    proposal = propose(local, "write", path="/new.md", content="Dana's number")
+    vfs.admin(local.store).purge("default", user="dana")
+    with pytest.raises(errors.NotFoundError, match="no proposal"):
+        proposal.approve()
+    assert not local.fs.exists("/new.md")
+
+
+def test_a_wrong_seen_approves_nothing(local):
+    proposal = propose(local, "write", path="/a.md", content="new\n")
+    with pytest.raises(errors.InvalidInputError, match="edits must give"):
+        proposal.approve(seen={"/a.md": 1})
+    with pytest.raises(errors.NotFoundError, match="no version 99"):
+        proposal.approve(edits={"/a.md": "edited\n"}, seen={"/a.md": 99})
+    assert local.fs.cat("/a.md") == b"a\n" and len(local.review.pending()) == 1
+
+
+def test_an_approval_never_writes_into_a_mount_that_covers_the_path(local):
+    proposal = propose(local, "write", path="/team/a.md", content="x")
+    mounted = vfs.connect(local.store, user="dana", mounts={"/team": vfs.Mount("team")})
+    with pytest.raises(errors.ConflictError, match="A mount of this workspace covers"):
+        mounted.review.approve(proposal.id)
+    assert mounted.fs.find("/team") == local.fs.find("/team") == []
+
+
+def test_an_approved_move_does_not_bring_back_a_deleted_file(local):
+    proposal = propose(local, "move", source="/a.md", destination="/moved.md")
+    local.fs.rm("/a.md")
+    with pytest.raises(errors.ConflictError, match="was deleted since"):
+        proposal.approve()
+    assert files(local) == {"/d/b.md": b"b\n"}
+
+
+def test_an_approval_does_not_replace_a_file_with_the_folder_that_it_needs(local):
+    proposal = propose(local, "write", path="/d/new.md", content="x")
+    local.fs.rm("/d", recursive=True), local.fs.pipe("/d", b"theirs")
+    with pytest.raises(errors.ConflictError):
+        proposal.approve()
+    assert files(local) == {"/a.md": b"a\n", "/d": b"theirs"}
+
+
+def test_deleting_a_folder_spares_the_files_that_it_has_gained(local):
+    local.fs.pipe("/d/e/c.md", b"c\n")
+    proposal = propose(local, "delete", path="/d", recursive=True)
+    local.fs.pipe("/d/e/theirs.md", b"theirs")
+    approve_edited(proposal, {}, answers=answers(proposal, takes=True))
+    assert files(local) == {"/a.md": b"a\n", "/d/e/theirs.md": b"theirs"}
+
+
+@pytest.mark.parametrize(
+    ("theirs", "kind"),
+    [
+        ({"/moved.md/x": b"theirs"}, "name_taken"),
+        ({"/moved.md": b"theirs", "/a.md": b"changed"}, "move_blocked"),
+    ],
+)
+def test_giving_up_a_blocked_move_rejects_it_and_keeps_the_file(local, theirs, kind):
+    proposal = propose(local, "move", source="/a.md", destination="/moved.md")
+    local.fs.pipe(theirs)
+    before = files(local)
+    assert [question.kind for question in proposal._questions()] == [kind]
+    assert approve_edited(proposal, {}, answers=answers(proposal, takes=False)).status == "rejected"
+    assert files(local) == before
+
+
+def test_a_reviewers_edit_does_not_overwrite_a_file_that_was_created_meanwhile(local):
+    proposal = propose(local, "write", path="/new.md", content="proposed\n")
+    local.fs.pipe("/new.md", b"theirs\n")
+    with pytest.raises(OvertakenError) as raised:
+        approve_edited(proposal, {"/new.md": (b"edited\n", 0)})
+    marked, version = raised.value.texts["/new.md"]
+    assert b"theirs\n" in marked and b"edited\n" in marked
+    assert version == local.fs.info("/new.md")["version"]
+    assert local.fs.cat("/new.md") == b"theirs\n"
+
+
+def test_a_batch_does_not_take_credit_for_what_others_decided_meanwhile(local):
+    chosen = [propose(local, "write", path=f"/{n}.md", content="x") for n in range(3)]
+    local.review.approve(chosen[0].id, "kim"), local.review.reject(chosen[1].id, by="kim")
+    results = bulk.decide_all(chosen, approve=True, by="lee")
+    assert [result.fate for result in results] == ["already decided", "already decided", "done"]
+    assert local.fs.glob("/[0-9].md") == ["/0.md", "/2.md"]
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "fates", "left"),
+    [
+        (b"a\n", ["replaced", "done"], b"newer\n"),
+        (b"theirs\n", ["refused", "conflict"], b"theirs\n"),
+    ],
+)
+def test_a_batch_approves_only_the_newer_of_two_changes_to_a_line(local, meanwhile, fates, left):
+    chosen = [
+        propose(local, "edit", new, path="/a.md", old="a", new=new) for new in ("old", "newer")
+    ]
+    local.fs.pipe("/a.md", meanwhile)
+    assert [result.fate for result in bulk.decide_all(chosen, approve=True, by="lee")] == fates
+    assert local.fs.cat("/a.md") == left
+
+
+def test_a_reviewer_is_warned_when_a_subagent_loses_its_limits(local):
+    limited = "---\nname: a\ndescription: x\ntools: Read\ndisallowedTools: Bash\n---\n"
+    local.fs.write_text("/subagents/a.md", limited)
+    free = "---\nname: a\ndescription: x\n---\n"
+    assert propose(local, "write", path="/subagents/a.md", content=free).warnings == [
+        "/subagents/a.md: It gets more tools.",
+        "/subagents/a.md: It changes disallowedTools, which limits what it may do.",
+    ]
+
+
+def test_a_reviewer_is_warned_of_a_file_that_becomes_executable(local, tmp_path):
+    (folder := tmp_path / "folder").mkdir()
+    local.sync(folder), (folder / "a.md").chmod(0o755), local.sync(folder, propose=True)
+    assert local.review.pending()[0].warnings == ["/a.md: It is an executable file."]

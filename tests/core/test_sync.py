@@ -1,14 +1,16 @@
+import errno
 import os
 import shutil
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 
 import vfs
 from tests.races import before_commit, stored_text
 from vfs._merge import sync_scan
-from vfs._merge.folder import Folder
-from vfs.errors import ConflictError, LimitError
+from vfs._merge.folder import _TEMPORARY, Folder
+from vfs.errors import AccessDeniedError, ConflictError, InvalidInputError, LimitError
 
 TEXT = "one\ntwo\nkey sk-4711 here\nfour\nfive\n"
 
@@ -319,3 +321,120 @@ def test_an_empty_folder_gives_way_to_a_file(s):
     s.fs.mkdir("/x"), (s.folder / "x").write_text("x")
     s.fs.pipe("/y", b"y"), (s.folder / "y/z").mkdir(parents=True), s.sync()
     assert s.equal().keys() > {"/x", "/y"}
+
+
+@pytest.mark.parametrize(
+    ("secret", "line"),
+    [
+        ("sk-9x9x", "Use {0} here, and {0} there."),
+        ("9x9x", "Pin: {0}{0}"),
+        ("Zelda Quill", "Names: {0} {0}."),
+        ("12 Rua Augusta, Lisboa", "{0}, {0}"),
+    ],
+)
+def test_a_text_that_was_redacted_twice_from_one_line_does_not_come_back(s, secret, line):
+    s.in_memory("four", line.format(secret)), s.sync(), s.ws.redact("/", secret)
+    s.on_disk("one", "1"), (s.folder / "copy.md").write_text(f"It is {secret}.")
+    s.sync()
+    files = s.equal()
+    assert files["/a.md"] == TEXT.replace("one", "1").replace("four", line.format("(redacted)"))
+    assert files["/copy.md"] == "It is (redacted)."
+
+
+def test_two_redacted_texts_of_which_one_is_in_the_other_do_not_come_back(s):
+    s.in_memory("four", "Ask Zelda; she is Zelda Quill."), s.sync()
+    s.ws.redact("/", "Zelda Quill"), s.ws.redact("/", "Zelda")
+    s.on_disk("one", "1"), s.sync()
+    assert "\nAsk (redacted); she is (redacted).\n" in s.equal()["/a.md"]
+
+
+def test_an_edit_between_two_redacted_texts_is_held(s):
+    s.in_memory("four", "9x9x and 9x9x"), s.sync(), s.ws.redact("/", "9x9x")
+    s.on_disk(" and ", " or ")
+    assert s.sync().refused == ["/a.md"]
+    assert b"9x9x" not in stored_text(s.ws.store)
+
+
+def test_a_file_that_becomes_too_large_or_a_key_is_neither_sent_nor_deleted(s):
+    s.admin.set_policy("default", None, {"limits": {"file_bytes": 200}})
+    key = "-----BEGIN OPENSSH PRIVATE KEY-----\nAAAA\n-----END OPENSSH PRIVATE KEY-----\n"
+    local = {"a.md": "x" * 201, "c.md": key}
+    for name, text in local.items():
+        (s.folder / name).write_text(text)
+    for _ in range(2):
+        report = s.sync()
+        assert report.skipped == ["/a.md", "/c.md"] and "private key" in report.notes["/c.md"]
+    assert s.fs.cat(["/a.md", "/c.md"]) == {"/a.md": TEXT.encode(), "/c.md": b"sea\n"}
+    assert {name: (s.folder / name).read_text() for name in local} == local
+
+
+@pytest.mark.parametrize(("call", "name"), [("scandir", "d"), ("open", "d/b.md")])
+def test_what_cannot_be_read_is_not_taken_for_deleted(s, monkeypatch, call, name):
+    def denied(path, *rest, usual=getattr(os, call), **options):  # noqa: B008
+        if str(path) == str(s.folder / name):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return usual(path, *rest, **options)
+
+    s.on_disk("bee", "be", "d/b.md")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, call, denied)
+        assert s.sync().notes[f"/{name}"] == "It cannot be read: Permission denied."
+    assert s.fs.cat("/d/b.md") == b"bee\n"
+    s.sync()
+    assert s.equal()["/d/b.md"] == "be\n"
+
+
+def test_a_write_that_the_disk_refuses_is_made_by_the_next_sync(s, monkeypatch):
+    s.in_memory("sea", "see", "/c.md")
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "write", Mock(side_effect=OSError(errno.ENOSPC, "Disk full")))
+        assert "Disk full" in s.sync().notes["/c.md"]
+    s.sync()
+    assert s.equal()["/c.md"] == "see\n"
+
+
+def test_a_kill_after_a_removal_does_not_delete_the_file_once_it_is_restored(s, monkeypatch):
+    def remove_and_die(folder, path, remove=Folder.remove):
+        remove(folder, path)
+        raise KeyboardInterrupt
+
+    s.fs.rm("/c.md")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Folder, "remove", remove_and_die)
+        s.sync()
+    s.fs.pipe("/c.md", b"sea\n"), s.sync()
+    assert s.equal()["/c.md"] == "sea\n"
+
+
+def test_half_a_write_is_removed_and_never_sent_but_a_dry_run_leaves_it(s):
+    (half := s.folder / f"{_TEMPORARY}1234").write_text("on")
+    assert s.sync(dry_run=True).written == [] and half.exists()
+    assert s.sync() == vfs.SyncReport() and not half.exists()
+
+
+def test_names_that_memory_would_confuse_are_skipped(s):
+    for name in ("d\\b.md", "caf\u00e9.md", "cafe\u0301.md"):
+        (s.folder / name).write_text("other")
+    report = s.sync()
+    assert (report.written, report.skipped) == ([], ["/caf\u00e9.md", "/d\\b.md"])
+    assert s.fs.cat("/d/b.md") == b"bee\n"
+
+
+def test_an_erased_file_does_not_come_back_after_a_sync_that_left_it_half_merged(s):
+    s.on_disk("one", "1"), s.in_memory("five", "5")
+    with before_commit(s.ws.store, lambda: s.on_disk("two", "2")):
+        s.sync()
+    s.ws.erase("/a.md")
+    assert s.sync().refused == ["/a.md"]
+    assert b"sk-4711" not in stored_text(s.ws.store)
+
+
+def test_a_mistaken_sync_changes_neither_side(s):
+    s.ws.tag("v1"), s.on_disk("one", "1"), s.in_memory("sea", "see", "/c.md")
+    with pytest.raises(InvalidInputError, match="prefer is"):
+        s.sync(prefer="disk")
+    with pytest.raises(NotADirectoryError):
+        s.ws.sync(s.folder / "a.md")
+    with pytest.raises(AccessDeniedError):
+        s.ws.at("v1").sync(s.folder)
+    assert (s.fs.read_text("/a.md"), (s.folder / "c.md").read_text()) == (TEXT, "sea\n")

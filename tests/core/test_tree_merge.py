@@ -39,6 +39,8 @@ OURS = {
     "move": lambda fs: (fs.mv("/a", "/via"), fs.mv("/via", "/ours")),
     "move and edit": lambda fs: (fs.mv("/a", "/ours"), fs.pipe("/ours", TOP)),
     "same move": lambda fs: fs.mv("/a", "/b"),
+    "copy": lambda fs: fs.pipe("/b", TEXT),
+    "folder": lambda fs: fs.pipe("/b/x", b"mine"),
     "create": lambda fs: fs.pipe("/b", b"mine"),
 }
 
@@ -63,6 +65,8 @@ OURS = {
         ("move and edit", {"/b": END}, {"/ours": BOTH}, []),
         ("move and edit", {}, {"/ours": TOP}, []),
         ("same move", {"/b": END}, {"/b": END}, []),
+        ("copy", {"/b": TEXT}, {"/b": TEXT}, []),
+        ("folder", {"/a": TEXT, "/b": b"theirs"}, {"/a": TEXT, "/b/x": b"mine"}, ["/b"]),
         ("create", {"/a": TEXT, "/b": b"theirs"}, {"/a": TEXT, "/b": b"mine"}, ["/b"]),
         ("create", {"/b": TEXT}, {"/a": TEXT, "/b": b"mine"}, ["/b"]),
     ],

@@ -20,7 +20,7 @@ def play(ws, tools, script):
         fs = tools.fs if who == "agent" else ws.fs
         if verb == "revert":
             ws.revert("c-1")
-        elif verb in ("mv", "rm"):
+        elif verb in ("mv", "rm", "mkdir", "rmdir"):
             getattr(fs, verb)(path, *rest)
         else:
             fs.pipe_file(path, f"{rest[0]}\n".encode(), "append" if verb == "add" else "overwrite")
@@ -150,3 +150,81 @@ def test_redacting_a_line_with_its_end_spares_longer_words(ws):
     ws.fs.pipe("/a", b"pin\npinned\n")
     ws.redact("/", "pin\n")
     assert ws.fs.cat("/a") == b"(redacted)pinned\n"
+
+
+@pytest.fixture
+def local(sqlite_url):
+    return vfs.connect(sqlite_url, user="dana", review=False)
+
+
+def test_reverting_brings_back_a_deleted_folder_with_its_empty_ones(local):
+    local.fs.pipe("/d/e/a", b"1\n"), local.fs.mkdir("/d/empty")
+    Toolkit(local, "c-1").fs.rm("/d", recursive=True)
+    local.revert("c-1")
+    assert files(local) == {"/d/e/a": "1\n"} and local.fs.isdir("/d/empty")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "agent rm /a; person put /a theirs",
+        "agent mv /a /b; person put /a theirs",
+        "agent put /n x; person put /n theirs",
+        "person mkdir /d; agent rmdir /d; person put /d theirs",
+    ],
+)
+def test_a_revert_never_overwrites_what_a_person_put_there_since(local, script):
+    play(local, Toolkit(local, "c-1"), f"person put /a 1; {script}")
+    before = files(local)
+    with pytest.raises(errors.ConflictError):
+        local.revert("c-1")
+    assert files(local) == before
+
+
+@pytest.mark.parametrize(
+    ("script", "left"),
+    [
+        ("agent put /n x; person add /n theirs", {"/n": "theirs\n"}),
+        ("agent put /d/n x; person put /d/theirs 1", {"/d/theirs": "1\n"}),
+        ("person put /a 1; agent add /a x; person rm /a", {}),
+    ],
+)
+def test_a_revert_keeps_a_persons_later_work(local, script, left):
+    play(local, Toolkit(local, "c-1"), script)
+    local.revert("c-1")
+    assert files(local) == left
+
+
+@pytest.mark.parametrize(("verb", "left"), [("put", "2\n"), ("add", "1\n2\n")])
+def test_a_revert_of_an_edit_whose_earlier_text_was_pruned_changes_nothing(local, verb, left):
+    play(local, Toolkit(local, "c-1"), f"person put /a 1; agent {verb} /a 2")
+    vfs.admin(local.store).gc(history=timedelta(0))
+    with pytest.raises(errors.NotFoundError, match="earlier versions of /a have been pruned"):
+        local.revert("c-1")
+    assert files(local) == {"/a": left}
+
+
+def test_a_version_must_be_one_from_history(local):
+    local.fs.pipe("/d/a", b"1")
+    with pytest.raises(errors.InvalidInputError, match="no version 2 yet"):
+        local.restore("/d", 2)
+    for version in (-1, True, 2**60):
+        with pytest.raises(errors.InvalidInputError, match="whole number"):
+            local.restore("/d", version)
+    assert files(local) == {"/d/a": "1"}
+
+
+def test_a_diff_between_two_versions_skips_those_between_and_after(local):
+    for text in ("one", "two", "three", "four"):
+        local.fs.write_text("/a", f"{text}\n")
+    assert local.diff("/a", 1, 3).splitlines()[-2:] == ["-one", "+three"]
+    assert local.diff("/a", new=3).splitlines()[-2:] == ["-two", "+three"]
+
+
+def test_an_agent_sees_no_past_of_an_earlier_file_under_the_name_that_it_proposes(sqlite_url):
+    ws = vfs.connect(sqlite_url, rules={"/vault": "hidden"})
+    ws.fs.pipe("/a", b"secret"), ws.fs.mv("/a", "/vault/a")
+    tools = Toolkit(ws, "c-1")
+    assert tools.call("write", path="/a", content="mine").proposal_id
+    read = tools.call("read", path="/a", version=1)
+    assert not read.ok and "has no version 1" in read.text

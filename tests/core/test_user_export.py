@@ -98,3 +98,27 @@ def test_it_overwrites_nothing_and_leaves_nothing_when_it_fails(ws, tmp_path):
     for taken in (folder, folder / "index.json"):
         with pytest.raises(AlreadyExistsError):
             admin.export_user("acme", "dana", taken)
+
+
+def test_proposed_files_are_exported_but_not_a_colleagues_bytes_or_reasons(sqlite_url, tmp_path):
+    dana, erin = (vfs.connect(sqlite_url, org="acme", user=user) for user in ("dana", "erin"))
+    erin.fs.pipe("/logo.png", b"\0erin")
+    agent(erin, "erin-1").write("/erin.md", "erin", "erin's")
+    erin.review.pending()[0].approve("dana")
+    agent(dana, "c-1").write("/new.md", "my new file", None)
+    Toolkit(dana, "c-2").fs.mv("/logo.png", "/moved.png")
+
+    report, index, everything = export(sqlite_url, folder := tmp_path / "out")
+    assert b"erin" not in everything
+    (saved,) = (f["saved_as"] for p in index["proposals"] for f in p["files"] if "saved_as" in f)
+    assert (folder / saved).read_text() == "my new file"
+    assert "shared binary file /moved.png" in " ".join(report.left_out)
+    assert sum("approved_a_change_at" in decision for decision in index["decisions"]) == 1
+
+
+def test_an_export_names_no_other_author_of_the_users_own_files(sqlite_url, tmp_path):
+    mounts = {"/dana": vfs.Mount(vfs.Space.of_user("acme", "dana"))}
+    erin = vfs.connect(sqlite_url, org="acme", user="erin", mounts=mounts)
+    erin.fs.pipe("/dana/a.md", b"About Dana", reason="erin's reason")
+    _, _, everything = export(sqlite_url, tmp_path / "out")
+    assert b"About Dana" in everything and b"erin" not in everything

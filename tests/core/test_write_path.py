@@ -7,7 +7,7 @@ import pytest
 import vfs
 from tests.races import before_commit
 from vfs import Message
-from vfs._files import records
+from vfs._files import commits, records
 from vfs._files.session import Session
 from vfs.agent_tools import Toolkit
 from vfs.agent_tools._binding import Binding
@@ -156,3 +156,70 @@ def test_a_proposal_keeps_fields_that_this_release_does_not_know(any_url):
     fields = kept.fields
     assert fields["risk"] == fields["author"]["team"] == fields["edits"][0]["mode"] == 7
     assert ws.fs.cat("/a.md") == b"text"
+
+
+@pytest.fixture
+def local(sqlite_url):
+    ws = workspace(sqlite_url, review=False)
+    ws.fs.pipe({"/a": b"1\n", "/user/a": b"1\n"})
+    return ws
+
+
+def test_a_move_between_spaces_keeps_an_edit_made_between_its_halves(local):
+    with (
+        before_commit(local.store, lambda: local.fs.pipe("/user/a", b"theirs\n"), scope="user"),
+        pytest.raises(ConflictError, match="none was removed") as raised,
+    ):
+        local.fs.mv("/user/a", "/b")
+    assert raised.value.saved_paths == ["/b"]
+    assert local.fs.cat(["/b", "/user/a"]) == {"/b": b"1\n", "/user/a": b"theirs\n"}
+
+
+def test_a_retry_that_would_write_something_else_to_a_saved_space_stops(local):
+    def plan(draft):
+        both = draft.file("/user/a").content + b"mine\n"
+        draft.put("/a", both), draft.put("/user/a", both)
+
+    with (
+        before_commit(local.store, lambda: local.fs.pipe("/user/a", b"theirs\n"), scope="user"),
+        pytest.raises(ConflictError, match=r"Only a part was saved: /a.*Look at it"),
+    ):
+        local._session.change(plan)
+    assert local.fs.cat(["/a", "/user/a"]) == {"/a": b"1\nmine\n", "/user/a": b"theirs\n"}
+
+
+def test_a_write_that_runs_out_of_retries_is_a_conflict(local, monkeypatch):
+    monkeypatch.setattr(commits, "_RETRY_SECONDS", -1)
+    with (
+        before_commit(local.store, lambda: local.fs.pipe("/a", b"theirs\n")),
+        pytest.raises(ConflictError, match="kept happening") as raised,
+    ):
+        local.fs.pipe_file("/a", b"mine\n", "append")
+    assert raised.value.path == "/a" and local.fs.cat("/a") == b"theirs\n"
+
+
+def test_a_plan_that_sees_two_versions_of_a_file_starts_again(local):
+    theirs = [b"theirs\n"]
+
+    def plan(draft):
+        size = draft.entry("/a", content=False).size
+        if theirs:
+            local.fs.pipe("/a", theirs.pop())
+        draft.put("/a", draft.file("/a").content + b"%d\n" % size)
+
+    local._session.change(plan)
+    assert local.fs.cat("/a") == b"theirs\n7\n"
+
+
+def test_a_plan_that_relied_on_a_missing_file_does_not_delete_it(local):
+    local.fs.pipe("/d/old", b"old")
+    theirs = [b"theirs"]
+
+    def plan(draft):
+        if draft.entry("/d/keep") is None:
+            if theirs:
+                local.fs.pipe("/d/keep", theirs.pop())
+            draft.remove("/d", recursive=True)
+
+    local._session.change(plan)
+    assert local.fs.find("/d") == ["/d/keep", "/d/old"]
