@@ -10,14 +10,14 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from benchmarks.results import Comparison, Table
 
 _COLOURS = {"met": "#1f6feb", "missed": "#d1570f"}
-_LEFT_OUT = ("Growth",)  # which compares vfs with itself
+_LEFT_OUT = ("Growth", "At a tag", "A template", "Console")  # which compare vfs with itself
 
 
 def draw(results: Sequence[tuple[str, Table]], file: Path) -> None:
     """One panel for each store."""
     panels: dict[str, list[Comparison]] = {}
     for store, table in results:
-        if table.title not in _LEFT_OUT:
+        if not table.title.startswith(_LEFT_OUT):
             panels.setdefault(store, []).extend(row for row in table.rows if row.target)
     heights = [len(rows) + 1 for rows in panels.values()]
     figure = Figure(figsize=(11, 1.4 + 0.235 * sum(heights)), layout="constrained")

@@ -73,11 +73,17 @@ class _Sampling:
 
     def __call__(self, texts: list[str]) -> list[object]:
         if len(self.vectors) >= _EMBEDDED:
-            return self._rng.choices(self.vectors, k=len(texts))
+            return [self._reused_unless_sought(text) for text in texts]
         seconds, vectors = timed(models.embed, MODEL, texts)
         self.seconds += seconds
         self.vectors.extend(vectors)
         return list(vectors)
+
+    def _reused_unless_sought(self, text: str) -> object:
+        """An answer needs its own vector, or chance would decide whether it is found."""
+        if RARE_WORD in text:
+            return next(iter(models.embed(MODEL, [text])))
+        return self._rng.choice(self.vectors)
 
 
 def _questions(workload: Workload) -> list[str]:

@@ -40,17 +40,20 @@ def run(database: Database, _: Workload) -> Iterator[Table]:
                     partial(create_deep_agent, backend=backend, **_PROMPT_SOURCES), workload, 8
                 ),
             }
-            interleave(_WARM_UP, *trials.values())
+            unrecorded = partial(create_agent, workspace, record=False)
+            untranscribed = _trial(unrecorded, workload, 9, workspace.review)
+            interleave(_WARM_UP, untranscribed, *trials.values())
             settle()
             rows = []
             for delay in _DELAYS:
                 proxy.delay = delay / 1000
-                own, *others = interleave(_ROUNDS, *trials.values())
+                bare, own, *others = interleave(_ROUNDS, untranscribed, *trials.values())
                 name, target = f"a deepagents turn at {delay} ms", targets.TURN if delay else None
                 rows += [
                     Comparison(name, own, peer, other, target)
                     for peer, other in zip([*trials][1:], others, strict=True)
                 ]
+                rows.append(Comparison(f"{name}, no transcript", bare, "StoreBackend", others[0]))
             for name, trial in trials.items():
                 with proxy.counting() as traffic:
                     trial()
