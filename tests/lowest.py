@@ -3,7 +3,10 @@
 import tomllib
 from pathlib import Path
 
+# The stored samples hold documents, tokens and webhooks too.
+EXTRAS = ("documents", "postgres", "s3", "testing", "web", "webhooks")
+
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
-for each in [*project["dependencies"], *extras["postgres"], *extras["s3"], *extras["testing"]]:
+for each in [*project["dependencies"], *(each for name in EXTRAS for each in extras[name])]:
     print(each.replace(">=", "=="))
