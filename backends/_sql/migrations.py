@@ -28,4 +28,5 @@ class Step(NamedTuple):
 STEPS = [
     Step("refresh-statistics", postgres_statistics.add_trigger, is_optional=True),
     Step("index-proposals", proposal_indexes.create, is_optional=True),
+    Step("estimate-spaces", postgres_statistics.estimate_spaces, is_optional=True),
 ]

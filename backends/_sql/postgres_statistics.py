@@ -1,12 +1,12 @@
-"""Takes erased ids and names out of the sample values that Postgres keeps for its planner.
+"""Keeps the statistics of Postgres's planner useful, and free of erased ids and names.
 
-The planner needs those samples, so they are taken again after an erasure. Only a table's owner may
+The planner needs its samples, so they are taken again after an erasure. Only a table's owner may
 do that, so a trigger does it with the owner's rights for any role that may write.
 """
 
 import logging
 
-from vfs.backends._sql import postgres_risks
+from vfs.backends._sql import postgres_risks, tables
 from vfs.backends._sql.dialect import Dialect, Run
 
 _log = logging.getLogger("vfs.backends")
@@ -46,6 +46,19 @@ def add_trigger(dialect: Dialect) -> list[str]:
         postgres_risks.revoke("FUNCTION {analyze}()"),
         _TRIGGER,
         "INSERT INTO {meta} (key, value) VALUES ('analyze', '')",
+    ]
+
+
+def estimate_spaces(dialect: Dialect) -> list[str]:
+    """Have the planner take any space for a hundredth of a table, whatever the true number.
+
+    It takes every space to be of average size. Among a few, it would scan a whole table for a small
+    one. Among thousands, it would expect one row of a large one, and read them all to find a path.
+    """
+    if dialect.name != "postgresql":
+        return []
+    return [
+        f"ALTER TABLE {{{name}}} ALTER space SET (n_distinct = 100)" for name in tables.BY_SPACE
     ]
 
 

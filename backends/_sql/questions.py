@@ -31,12 +31,9 @@ _FIND = f"""
         SELECT path, {_DETAILS}, content FROM {{entries}}
         WHERE {_INSIDE} AND {{contains_any:path, :texts}}
         ORDER BY at DESC, path LIMIT :limit) newest"""
-_LOG = f"""
-    SELECT {{text:path}}, c.version, action, kind, size, {{text:other_path}}, at,
-           actor, org, agent, user_id, conversation, reason, approved_by
-    FROM {{changes}} c JOIN {{commits}} m ON m.space = c.space AND m.version = c.version
-    WHERE c.space = {SPACE_ID} AND c.version > :above AND c.version < :below
-      AND at > :after_time"""
+_REVISIONS = """
+    SELECT {text:path}, c.version, action, kind, size, {text:other_path}, at,
+           actor, org, agent, user_id, conversation, reason, approved_by"""
 SPACES = f"""
     SELECT {SPACE}, version, at, size, pruned_before, pruned_through, erasures, origin
     FROM {{spaces}}"""
@@ -113,12 +110,7 @@ class Questions:
         below: int | None = None,
         limit: int | None = None,
     ) -> Steps[Sequence[Revision]]:
-        statement = (
-            _LOG
-            + (" AND path > :low AND path < :high" if recursive else " AND path = :path")
-            + ("" if conversation is None else " AND conversation = :conversation")
-            + " ORDER BY c.version DESC, path LIMIT :limit"
-        )
+        statement = _log(recursive, bool(limit), conversation is not None, after is not None)
         given = owner(space, path=path, conversation=conversation, **inside(path))
         given.update(
             after_time=-1 if after is None else after,
@@ -151,3 +143,20 @@ def _entry(row: Row) -> Entry:
 def _several_spaces(count: int) -> str:
     owners = (with_suffix(IS_OWNER, str(number)) for number in range(count))
     return " UNION ALL ".join(f"{SPACES} WHERE {is_owner}" for is_owner in owners)
+
+
+@functools.cache
+def _log(recursive: bool, is_paged: bool, by_conversation: bool, by_time: bool) -> str:
+    """Postgres expects one row of most ranges, and would then join and sort a whole history."""
+    where = f"WHERE c.space = {SPACE_ID} AND c.version > :above AND c.version < :below AND "
+    where += "path > :low AND path < :high" if recursive else "path = :path"
+    join = "JOIN {commits} m ON m.space = c.space AND m.version = c.version"
+    newest = "ORDER BY c.version DESC, path LIMIT :limit"
+    if by_conversation or by_time:
+        where += " AND conversation = :conversation" if by_conversation else ""
+        return f"{_REVISIONS} FROM {{changes}} c {join} {where} AND at > :after_time {newest}"
+    if recursive and is_paged:  # An index gives the version at which the page ends with no sort.
+        last = f"SELECT version FROM {{changes}} c {where} ORDER BY version DESC"
+        where += f" AND c.version >= coalesce(({last} LIMIT 1 OFFSET :limit), 0)"
+    page = f"SELECT space, path, version, action, kind, size, other_path FROM {{changes}} c {where}"
+    return f"{_REVISIONS} FROM ({page} {newest}) c {join}"
