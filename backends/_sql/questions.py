@@ -147,16 +147,27 @@ def _several_spaces(count: int) -> str:
 
 @functools.cache
 def _log(recursive: bool, is_paged: bool, by_conversation: bool, by_time: bool) -> str:
-    """Postgres expects one row of most ranges, and would then join and sort a whole history."""
-    where = f"WHERE c.space = {SPACE_ID} AND c.version > :above AND c.version < :below AND "
-    where += "path > :low AND path < :high" if recursive else "path = :path"
-    join = "JOIN {commits} m ON m.space = c.space AND m.version = c.version"
-    newest = "ORDER BY c.version DESC, path LIMIT :limit"
+    """Choose the page's changes first, and ask each one's commit by key and not through a join.
+
+    Planners expect one row of most ranges, and then join every change with every commit.
+    """
+    same_commit = "m.space = c.space AND m.version = c.version"
+    versions = "version > :above AND version < :below"
+    wanted = "at > :after_time"
+    if by_conversation:  # The sum keeps a planner on the index of conversations.
+        versions = versions.replace("version", "version + 0")
+        wanted += " AND conversation = :conversation"
+    if by_conversation or (by_time and recursive):
+        span = f"FROM {{commits}} WHERE space = {SPACE_ID} AND {versions} AND {wanted}"
+        first, last = (f"(SELECT {pick}(version + 0) {span})" for pick in ("min", "max"))
+        versions = f"version >= {first} AND version <= {last}"
+    changes = f"FROM {{changes}} c WHERE space = {SPACE_ID} AND {versions} AND "
+    changes += "path > :low AND path < :high" if recursive else "path = :path"
     if by_conversation or by_time:
-        where += " AND conversation = :conversation" if by_conversation else ""
-        return f"{_REVISIONS} FROM {{changes}} c {join} {where} AND at > :after_time {newest}"
+        changes += f" AND (SELECT {wanted} FROM {{commits}} m WHERE {same_commit})"
     if recursive and is_paged:  # An index gives the version at which the page ends with no sort.
-        last = f"SELECT version FROM {{changes}} c {where} ORDER BY version DESC"
-        where += f" AND c.version >= coalesce(({last} LIMIT 1 OFFSET :limit), 0)"
-    page = f"SELECT space, path, version, action, kind, size, other_path FROM {{changes}} c {where}"
-    return f"{_REVISIONS} FROM ({page} {newest}) c {join}"
+        end = f"SELECT version {changes} ORDER BY version DESC LIMIT 1 OFFSET :limit"
+        changes += f" AND version >= coalesce(({end}), 0)"
+    newest = "ORDER BY c.version DESC, path LIMIT :limit"
+    page = f"SELECT space, path, version, action, kind, size, other_path {changes} {newest}"
+    return f"{_REVISIONS} FROM ({page}) c JOIN {{commits}} m ON {same_commit}"

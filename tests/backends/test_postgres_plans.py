@@ -34,17 +34,20 @@ def test_a_large_space_is_not_scanned(postgres, postgres_url, users, is_analyzed
         ws = vfs.connect(store, review=False)
         for start in range(0, len(FILES), 4):
             ws.fs.pipe(dict.fromkeys(FILES[start : start + 4], b"A note.\n"))
-        ws.fs.pipe("/rare.md", b"A quokka.\n")
+        Toolkit(ws, "monday").call("write", path="/rare.md", content="A quokka.\n")
         Toolkit(ws).call("grep", pattern="quokka")  # which builds the index
         for user in range(users):
             vfs.connect(store, user=str(user)).fs.pipe("/user/AGENTS.md", b"Be brief.\n")
 
     def work(store):
         ws = vfs.connect(store, user="0", review=False)
+        agent = vfs.Space.of_agent(ws.org, ws.agent)
         for _ in range(ROUNDS):
             assert Toolkit(ws).call("grep", pattern="quokka").paths == ["/rare.md"]
             assert len(ws.fs.cat(FILES[:10])) == 10
             assert len(ws.history("/notes", limit=5)) == 5
+            said = store.log(agent, "/", recursive=True, conversation="monday")
+            assert [revision.path for revision in said] == ["/rare.md"]
 
     rows_read(postgres, postgres_url, fill)
     if is_analyzed:
@@ -52,3 +55,22 @@ def test_a_large_space_is_not_scanned(postgres, postgres_url, users, is_analyzed
         names = ("entries", "changes", "commits", "spaces", "grep_pages")
         postgres.psql(f"ANALYZE {', '.join(f'{schema}.vfs_{name}' for name in names)}")
     assert 0 < rows_read(postgres, postgres_url, work) / ROUNDS < len(FILES) / 4
+
+
+@pytest.mark.parametrize("wanted", [{"after": 0}, {"conversation": "monday"}], ids=str)
+def test_a_filtered_log_does_not_pair_each_change_with_each_commit(postgres, postgres_url, wanted):
+    files = FILES[:2000]
+
+    def fill(store):
+        toolkit = Toolkit(vfs.connect(store, review=False), "monday")
+        for path in files:
+            toolkit.call("write", path=path, content="A note.\n")
+
+    def work(store):
+        ws = vfs.connect(store)
+        agent = vfs.Space.of_agent(ws.org, ws.agent)
+        for _ in range(ROUNDS):
+            assert len(store.log(agent, "/notes", recursive=True, **wanted)) == len(files)
+
+    rows_read(postgres, postgres_url, fill)
+    assert 0 < rows_read(postgres, postgres_url, work) / ROUNDS < len(files) * 10
