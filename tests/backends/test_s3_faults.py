@@ -4,6 +4,7 @@ import errno
 import itertools
 import secrets
 import tempfile
+from datetime import timedelta
 
 import pytest
 
@@ -177,6 +178,24 @@ def test_a_writer_paused_across_a_purge_does_not_bring_the_file_back(new, minio,
     client.on(PUT_SLOT, pause_for(lambda: vfs.admin(eraser.store).purge("default")))
     assert not Toolkit(ws).call("edit", path="/a", old="old", new="new").ok
     assert not is_stored(minio, s3_url, KEY)
+
+
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_the_feed_tells_of_a_purge_that_was_cut_short_only_once_it_is_done(new, is_pruned):
+    (ws, _), (eraser, client) = new(), new()
+    append(ws, "1"), append(ws, "2")
+    if is_pruned:
+        vfs.admin(ws.store).gc(history=timedelta(0))
+    cursor = ws.changes().cursor
+    append(ws, "3"), append(ws, "4")
+    client.on("put_object .*/purged/", land_then(Crash()))
+    with pytest.raises(Crash):
+        vfs.admin(eraser.store).purge("default")
+
+    page = ws.changes(cursor, limit=1)
+    assert [(event.type, event.version) for event in page.events] == [("commit", 3)]
+    vfs.admin(ws.store).purge("default")
+    assert [event.type for event in ws.changes(page.cursor).events] == ["erasure"]
 
 
 @pytest.mark.parametrize("request_", ["put_object .*/packs/", "put_object .*/checkpoint"])

@@ -72,9 +72,7 @@ def since(
     """Return what happened after `then`, in order, and the position that this reaches."""
     store, space, found = mount.store, mount.space, []
     purged_at = store.purged_at(space)
-    if then.version and (
-        head is None or purged_at >= then.at or continues(mount, then, head) is False
-    ):
+    if then.version and _was_purged(mount, then, head, purged_at):
         found.append(purge_of(key_of(space), then, purged_at))
         then = Position(at=purged_at + 1, erasures=head.erasures if head else 0)
     if head is None:
@@ -92,7 +90,7 @@ def since(
     for version in sorted(commits):
         found += _of_commit(space, commits[version], proposals)
     if end < head.version:
-        at = max([then.at, purged_at + 1, *(revisions[0].at for revisions in commits.values())])
+        at = max([then.at or purged_at + 1, *(revisions[0].at for revisions in commits.values())])
         return found, then._replace(version=end, at=at)
     # The store counts pruning as an erasure too, but only of transcripts does it take any text.
     was_pruned = head.pruned_through != then.pruned_through and space.scope != "conversations"
@@ -117,6 +115,14 @@ def purge_of(key: bytes, then: Position, at: int = 0) -> Happening:
     return Happening(
         f"{key.hex()}-purge-{then.at:x}", "erasure", at or clock.now(), paths=[paths.ROOT]
     )
+
+
+def _was_purged(mount: Mounted, then: Position, head: SpaceInfo | None, purged_at: int) -> bool:
+    """A store may note a purge's time before it erases anything, so history has the last word."""
+    if head is None:
+        return True
+    is_same = continues(mount, then, head)
+    return purged_at >= then.at if is_same is None else not is_same
 
 
 def _refuse_if_pruned(mount: Mounted, then: Position) -> None:
