@@ -47,6 +47,7 @@ class Followers:
         admin.store.close()  # or it would hold files that the checker reads as raw bytes
         self._running: dict[str, tuple[BaseProcess, threading.Thread]] = {}
         self.heard: dict[str, list[Event]] = {"reader": [], "receiver": []}
+        self.crashes: list[str] = []  # which a restart would otherwise hide
 
     def restart(self, role: str) -> None:
         self._kill(role)
@@ -81,6 +82,8 @@ class Followers:
     def _kill(self, role: str) -> None:
         if role in self._running:
             process, listener = self._running.pop(role)
+            if not process.is_alive():
+                self.crashes.append(f"the {role} crashed, and its traceback is above")
             process.kill()
             process.join()
             listener.join()

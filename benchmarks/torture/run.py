@@ -98,7 +98,8 @@ def torture(
         timed = (call for call in calls if call.ended and call.kind not in writer.CHORES)
         seconds = {c: c.ended - c.began - crew.paused.get(c.id, 0) for c in timed}
         # Before the checker opens the store, which may tidy it.
-        found = [*stuck, *checker.not_erased(_stored_bytes(server, url, folder), calls)]
+        found = [*checker.not_erased(_stored_bytes(server, url, folder), calls)]
+        found += [*stuck, *followers.crashes]
         operator = writer.Writer(url, "operator", options)
         cut_short = (c for c in calls if c.kind in writer.ERASURES and c.outcome != "done")
         repeated = [*map(operator.repeat, cut_short)]
