@@ -20,11 +20,9 @@ def expire(session: Session, cutoff: int) -> int:
             groups.setdefault(paths.name(record.path), []).append(record)
         idle = [own for own in groups.values() if max(entry.at for entry in own) < cutoff]
         doomed = {entry.path: entry for own in idle for entry in own}
-        files = [path for path in doomed if path.startswith("/")]
-        occupied = {paths.parent(entry.path) for entry in entries if entry.path not in doomed}
-        draft.before.update((path, doomed[path]) for path in files)  # as they were when judged
-        for path in [*files, *{paths.parent(path) for path in files} - occupied]:
-            draft.remove(path)
+        files = {path for path in doomed if path.startswith("/")}
+        with_folders = files | {paths.parent(path) for path in files}
+        draft.remove_as_found([entry for entry in entries if entry.path in with_folders])
         for key in doomed.keys() - files:
             records.delete(draft, mount, key, doomed[key].version)
         return len(idle), sum(entry.size for entry in entries)

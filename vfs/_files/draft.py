@@ -7,7 +7,7 @@ version of all that they relied on, so that the commit can be made conditional o
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from vfs._base import clock, paths
 from vfs._base.limits import Limits, check_file_size
@@ -185,6 +185,13 @@ class Draft:
         for each in doomed:
             self._stage(each.path, None)
         return doomed
+
+    def remove_as_found(self, entries: Collection[Entry]) -> None:
+        """Remove what a scan found, unless it has changed. A folder stays if it has gained more."""
+        self.before.update((entry.path, entry) for entry in entries)
+        for entry in sorted(entries, key=lambda entry: entry.path, reverse=True):
+            with suppress(FolderNotEmptyError):
+                self.remove(entry.path)
 
     def move(self, source: str, target: str, *, overwrite: bool = False) -> list[Entry]:
         """Rename a file or folder, and return what moved, under its old names."""

@@ -93,8 +93,7 @@ def _expire_scratch(session: Session, cutoff: int) -> int:
         for _, group in groupby(list(entries), key=lambda entry: entry.path.split("/")[1]):
             own = list(group)
             if max(entry.at for entry in own) < cutoff:
-                for entry in (entry for entry in own if paths.depth(entry.path) == 2):
-                    draft.remove(entry.path, recursive=True)
+                draft.remove_as_found([entry for entry in own if paths.depth(entry.path) > 1])
                 expired += sum(not entry.is_folder for entry in own)
         return expired
 
