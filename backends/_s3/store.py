@@ -308,10 +308,17 @@ class S3Store(ReplicatedStore):
         return int(found.body.read()) if found else 0
 
     def purge(self, space: Space, at: int) -> None:
+        def note(time: int) -> None:
+            self._bucket.put(f"purged/{space.digest()}", b"%d" % time)
+
+        def work(*arguments: Any) -> None:
+            if (last := erasures.purge(*arguments)) > at:
+                note(last)
+
         self._open(writing=True)
-        self._bucket.put(f"purged/{space.digest()}", b"%d" % at)
+        note(at)
         self._orgs.add(space)  # Afterwards, its log no longer says whose it is.
-        self._erase(space, erasures.purge, needs_history=False)
+        self._erase(space, work, needs_history=False)
 
     def prune(self, space: Space, before: int) -> int:
         return self._erase(space, erasures.prune, before)

@@ -202,11 +202,16 @@ def anonymise(
     return count
 
 
-def purge(database: Database, connection: Connection, space: Space) -> None:
+def purge(database: Database, connection: Connection, space: Space) -> int:
+    """Return the time of the space's last commit, or 0.
+
+    The purge is noted as no earlier, or a backup that has that commit would take it for a loss.
+    """
     if (head := commits.lock(database, connection, space)) is None:
-        return
+        return 0
     commits.clear(connection, head)
     connection.run("DELETE FROM {spaces} WHERE id = :space", {"space": head.id})
+    return head.at
 
 
 def prune(database: Database, connection: Connection, space: Space, before: int) -> int:

@@ -268,8 +268,8 @@ class SqlStore(Store):
 
     def purge(self, space: Space, at: int) -> None:
         def work(connection: Connection) -> None:
-            erasures.purge(self._database, connection, space)
-            connection.run(_NOTE_PURGE, {"digest": space.digest(), "at": at})
+            noted = max(at, erasures.purge(self._database, connection, space))
+            connection.run(_NOTE_PURGE, {"digest": space.digest(), "at": noted})
 
         self._database.write(work)
 

@@ -281,3 +281,20 @@ def test_a_migration_that_erasures_keep_overtaking_says_so(sqlite_url, tmp_path,
     monkeypatch.setattr(target, "ingest", overtaken)
     with pytest.raises(errors.ConflictError, match="keeps being erased"):
         vfs.admin(sqlite_url).migrate(target)
+
+
+def test_a_backup_follows_a_purge_that_a_write_overtook(any_url, tmp_path, monkeypatch):
+    ws, backup = vfs.connect(any_url, user="dana"), vfs.admin(tmp_path / "backup.db").store
+    admin, purge = vfs.admin(ws.store), ws.store.purge
+    ws.fs.pipe({"/a": b"kept", "/user/b": b"early"})
+
+    def overtaken(space, at):
+        if space.scope == "user":
+            ws.fs.pipe_file("/user/b", b"late")
+            admin.migrate(backup)
+        purge(space, at)
+
+    monkeypatch.setattr(ws.store, "purge", overtaken)
+    admin.purge("default", user="dana")
+    assert admin.migrate(backup).purged == 1
+    assert not vfs.connect(backup, user="dana").fs.exists("/user/b")
