@@ -99,7 +99,8 @@ class MySqlServer:
 def mysql() -> Iterator[MySqlServer]:
     if not MySql.is_available():
         raise SystemExit("Install the MySQL server, or pass another --store.")
-    with MySql(durable=True) as server:
+    # The packet has room for a proposal to change the largest file.
+    with MySql(durable=True, options=["--max-allowed-packet=256M"]) as server:
         yield MySqlServer(server)
 
 
