@@ -58,3 +58,18 @@ def test_a_conversation_that_begins_meanwhile_stays(ws, before_removal):
     before_removal(lambda: ws.conversations.append("new", "user", "Hello"))
     assert vfs.admin(ws.store).gc(conversations=timedelta(0)).conversations == 1
     assert [each.id for each in ws.conversations.list()] == ["new"]
+
+
+def test_a_file_that_enters_a_folder_just_found_empty_stays(ws, monkeypatch):
+    is_empty = Draft.is_empty
+
+    def racing(*arguments):
+        monkeypatch.setattr(Draft, "is_empty", is_empty)
+        found = is_empty(*arguments)
+        write(ws, "/scratch/drafts/new.md")
+        return found
+
+    write(ws, "/scratch/drafts/old.md")
+    monkeypatch.setattr(Draft, "is_empty", racing)
+    vfs.admin(ws.store).gc(scratch=timedelta(0))
+    assert Toolkit(ws, "c").call("read", path="/scratch/drafts/new.md").ok

@@ -181,7 +181,7 @@ class Draft:
             raise FolderNotEmptyError(
                 f"{path} is a folder that is not empty. Set recursive to delete all of it.", path
             )
-        doomed = self._subtree(entry)
+        doomed = self._subtree(entry, recursive=recursive)
         for each in doomed:
             self._stage(each.path, None)
         return doomed
@@ -280,13 +280,13 @@ class Draft:
                 return
             self._stage(folder, Entry(folder, FOLDER, at=clock.now()))
 
-    def _subtree(self, top: Entry) -> list[Entry]:
+    def _subtree(self, top: Entry, *, recursive: bool = True) -> list[Entry]:
         """All that removing `top` would remove, parents first, once that is found to be allowed."""
         if top.path == paths.ROOT or any(paths.is_inside(p, top.path) for p in self.mounts.fixed):
             raise _is_mount(top.path)
         self.check_change(top.path)
         found = [] if top.path in self.mounts.fixed else [top]
-        if top.is_folder:
+        if top.is_folder and recursive:
             for entry in self._everything.scan(top.path, recursive=True):
                 self.check_change(entry.path, top.path)
                 if entry.path not in self.staged:
